@@ -1,0 +1,1 @@
+"""Conversational question answering in JAX and Flax."""

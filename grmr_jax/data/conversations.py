@@ -1,0 +1,75 @@
+"""The one data model. Every position is a character offset into the passage."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+Layout = Literal["coqa", "quac"]
+
+# QuAC's dialog acts. A label's place in its tuple is its class number.
+YESNO = ("y", "n", "x")
+FOLLOWUP = ("y", "m", "n")
+
+
+class Kind(StrEnum):
+    SPAN = "span"
+    YES = "yes"
+    NO = "no"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A gold or predicted answer.
+
+    A free-form gold answer need not be `passage[start:end]`: the offsets then mark its rationale.
+    """
+
+    text: str
+    kind: Kind = Kind.SPAN
+    start: int | None = None
+    end: int | None = None
+    yesno: str | None = None
+    followup: str | None = None
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: str  # Unique in its data set.
+    question: str
+    answer: Answer | None = None  # What is trained on.
+    references: tuple[str, ...] = ()  # What is scored against.
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str
+    passage: str
+    turns: tuple[Turn, ...]
+    domain: str = ""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    layout: Layout  # Decides the scorer and the format of predictions.
+    conversations: tuple[Conversation, ...]
+
+    def turns(self) -> Iterator[Turn]:
+        return (turn for conversation in self.conversations for turn in conversation.turns)
+
+    def to_json(self) -> bytes:
+        return TypeAdapter(Dataset).dump_json(self)
+
+    @staticmethod
+    def from_json(text: bytes) -> "Dataset":
+        return TypeAdapter(Dataset).validate_json(text)
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.to_json()).hexdigest()
+
+
+Predictions = Mapping[str, Answer]  # By the turn's id.

@@ -1,0 +1,109 @@
+"""CoQA's layouts for data and for predictions."""
+
+import json
+import string
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Predictions, Turn
+from grmr_jax.data.records import Record, validated
+from grmr_jax.files import read_json
+
+KIND_TEXTS = {Kind.YES: "yes", Kind.NO: "no", Kind.UNKNOWN: "unknown"}
+MAX_ANSWER_TOKENS = 15
+
+_KINDS = {text: kind for kind, text in KIND_TEXTS.items()}
+_DOMAINS = {
+    "mctest": "children_stories",
+    "gutenberg": "literature",
+    "race": "mid-high_school",
+    "cnn": "news",
+}
+
+
+class Question(Record):
+    input_text: str
+    turn_id: int
+
+
+class Reply(Question):
+    span_start: int = -1
+    span_end: int = -1
+
+
+class Story(Record):
+    id: str
+    story: str
+    source: str = "other"
+    questions: list[Question]
+    answers: list[Reply] = []
+    additional_answers: dict[str, list[Reply]] = {}
+
+    @model_validator(mode="after")
+    def check(self) -> Self:
+        asked = [question.turn_id for question in self.questions]
+        if asked != sorted(set(asked)):
+            raise ValueError(f"story {self.id!r} has its turns out of order: {asked}")
+        for replies in filter(None, (self.answers, *self.additional_answers.values())):
+            if [reply.turn_id for reply in replies] != asked:
+                raise ValueError(f"the answers of story {self.id!r} don't match its turns")
+        return self
+
+
+class File(Record):
+    data: list[Story]
+
+
+class Prediction(Record):
+    id: str
+    turn_id: int
+    answer: str
+
+
+def turn_id(story: str, number: int) -> str:
+    return f"{story}#{number}"
+
+
+def parse(value: object, origin: object) -> Dataset:
+    stories = validated(File, value, origin, "CoQA's layout").data
+    return Dataset("coqa", tuple(map(_conversation, stories)))
+
+
+def _conversation(story: Story) -> Conversation:
+    annotators = list(filter(None, (story.answers, *story.additional_answers.values())))
+    turns = (
+        Turn(
+            id=turn_id(story.id, question.turn_id),
+            question=question.input_text,
+            answer=_answer(replies[0]) if replies else None,
+            references=tuple(reply.input_text for reply in replies),
+        )
+        for question, *replies in zip(story.questions, *annotators, strict=True)
+    )
+    domain = _DOMAINS.get(story.source, story.source)
+    return Conversation(story.id, story.story, tuple(turns), domain)
+
+
+def _answer(reply: Reply) -> Answer:
+    bare = reply.input_text.strip(string.punctuation + string.whitespace).lower()
+    kind = _KINDS.get(bare, Kind.SPAN)
+    if 0 <= reply.span_start < reply.span_end:
+        return Answer(reply.input_text, kind, reply.span_start, reply.span_end)
+    return Answer(reply.input_text, kind)
+
+
+def parse_predictions(path: Path) -> Iterator[tuple[str, Answer]]:
+    expected = "CoQA predictions: a JSON list of {id, turn_id, answer}"
+    for record in validated(list[Prediction], read_json(path), path, expected):
+        yield turn_id(record.id, record.turn_id), Answer(record.answer)
+
+
+def format_predictions(dataset: Dataset, predictions: Predictions) -> str:
+    records = []
+    for turn in dataset.turns():
+        story, _, number = turn.id.rpartition("#")
+        records.append({"id": story, "turn_id": int(number), "answer": predictions[turn.id].text})
+    return json.dumps(records, indent=1) + "\n"

@@ -1,0 +1,88 @@
+"""Which examples share a batch, and the few shapes that batches are padded to.
+
+Each shape costs a compilation, and each padded token costs arithmetic. So the examples are
+sorted by length and cut into groups, one for each shape, where that pads the least. Within a
+group, examples with about as many turns share a batch: the decoder skips a turn that all lack.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+Indices = Int[np.ndarray, " examples"]
+
+
+class Shape(NamedTuple):
+    tokens: int
+    turns: int
+    question_tokens: int
+
+
+class Batch(NamedTuple):
+    examples: Indices
+    shape: Shape
+
+
+# Sizes are rounded up to these, so that similar data finds its shapes in the compile cache.
+GRANULARITY = Shape(tokens=16, turns=4, question_tokens=8)
+
+
+@dataclass(frozen=True)
+class BatchPlan:
+    sizes: Int[np.ndarray, "examples 3"]  # A Shape for each example.
+    batch_size: int
+    groups: tuple[Batch, ...]
+
+    @staticmethod
+    def fit(sizes: Int[np.ndarray, "examples 3"], batch_size: int, max_shapes: int) -> "BatchPlan":
+        padded = -(-np.maximum(sizes, 1) // GRANULARITY) * GRANULARITY
+        longest_first = np.argsort(-sizes[:, 0], kind="stable")
+        starts = np.arange(0, len(sizes), batch_size)
+        turns = np.add.reduceat(sizes[longest_first, 1], starts)
+        cuts = _cheapest_cuts(padded[longest_first[starts], 0], turns, max_shapes)
+        groups = np.split(longest_first, starts[cuts])
+        shapes = (Shape(*padded[group].max(axis=0).tolist()) for group in groups)
+        return BatchPlan(sizes, batch_size, tuple(map(Batch, groups, shapes)))
+
+    def __len__(self) -> int:
+        return -(-len(self.sizes) // self.batch_size)
+
+    def epoch(self, seed: int, number: int) -> list[Batch]:
+        """Every example once. The order depends on nothing but the arguments."""
+        rng = np.random.default_rng([seed, number])
+        batches = []
+        for examples, shape in self.groups:
+            shuffled = rng.permutation(examples)
+            by_turns = shuffled[np.argsort(-self.sizes[shuffled, 1], kind="stable")]
+            for start in range(0, len(examples), self.batch_size):
+                batches.append(Batch(by_turns[start : start + self.batch_size], shape))
+        return [batches[index] for index in rng.permutation(len(batches))]
+
+    def padding(self, rows: int) -> float:
+        """The share of computed (token, turn) pairs that are padding, in batches of `rows`."""
+        tokens, turns, _ = self.sizes.T
+        computed = sum(rows * shape.tokens * turns[each].max() for each, shape in self.epoch(0, 0))
+        return float(1 - tokens @ turns / computed)
+
+
+def _cheapest_cuts(
+    tokens: Int[np.ndarray, " batches"], turns: Int[np.ndarray, " batches"], max_groups: int
+) -> list[int]:
+    """Where to cut batches, longest first, so that the sum of tokens times turns is least."""
+    edges = np.array([0, *np.flatnonzero(np.diff(tokens)) + 1, len(tokens)])
+    turns_before = np.concatenate([[0], np.cumsum(turns)])[edges]
+    # cost[i, j] is that of one group from edge i to edge j, which may be empty.
+    spanned = turns_before - turns_before[:, None]
+    cost = np.where(spanned >= 0, np.append(tokens, 0)[edges, None] * spanned, np.inf)
+    cheapest, choices = cost[0], []
+    for _ in range(min(max_groups, len(edges)) - 1):
+        totals = cheapest[:, None] + cost
+        cheapest = totals.min(axis=0)
+        choices.append(totals.argmin(axis=0))
+    cuts, edge = set(), len(edges) - 1
+    for choice in reversed(choices):
+        edge = choice[edge]
+        cuts.add(int(edges[edge]))
+    return sorted(cuts - {0, len(tokens)})

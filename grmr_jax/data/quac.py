@@ -1,0 +1,123 @@
+"""QuAC's layouts for data and for predictions."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Predictions, Turn
+from grmr_jax.data.records import Record, validated
+from grmr_jax.files import parse_json, read_text
+
+CANNOTANSWER = "CANNOTANSWER"
+KIND_TEXTS = {Kind.UNKNOWN: CANNOTANSWER}
+MAX_ANSWER_TOKENS = 35
+
+
+class Span(Record):
+    text: str
+    answer_start: int | None = None
+
+
+class Question(Record):
+    id: str
+    question: str
+    answers: list[Span] = []
+    orig_answer: Span | None = None
+    yesno: Literal["y", "n", "x"] | None = None
+    followup: Literal["y", "m", "n"] | None = None
+
+    @property
+    def target(self) -> Span | None:
+        return self.orig_answer or next(iter(self.answers), None)
+
+
+class Dialog(Record):
+    id: str
+    context: str
+    qas: list[Question]
+
+    @model_validator(mode="after")
+    def check(self) -> Self:
+        for question in self.qas:
+            span = question.target
+            if span is None or span.answer_start is None or span.text == CANNOTANSWER:
+                continue
+            if span.answer_start < 0 or not self.context.startswith(span.text, span.answer_start):
+                raise ValueError(f"the answer to {question.id!r} isn't at its answer_start")
+        return self
+
+
+class Article(Record):
+    paragraphs: list[Dialog]
+
+
+class File(Record):
+    data: list[Article]
+
+
+class Prediction(Record):
+    qid: list[str]
+    best_span_str: list[str]
+    yesno: list[str | None] = []
+    followup: list[str | None] = []
+
+    @model_validator(mode="after")
+    def check(self) -> Self:
+        self.yesno = self.yesno or [None] * len(self.qid)
+        self.followup = self.followup or [None] * len(self.qid)
+        if len(set(map(len, (self.qid, self.best_span_str, self.yesno, self.followup)))) > 1:
+            raise ValueError("the lists differ in length")
+        return self
+
+
+def parse(value: object, origin: object) -> Dataset:
+    articles = validated(File, value, origin, "QuAC's layout").data
+    dialogs = (dialog for article in articles for dialog in article.paragraphs)
+    return Dataset("quac", tuple(map(_conversation, dialogs)))
+
+
+def _conversation(dialog: Dialog) -> Conversation:
+    passage = dialog.context.removesuffix(f" {CANNOTANSWER}")
+    return Conversation(dialog.id, passage, tuple(map(_turn, dialog.qas)))
+
+
+def _turn(question: Question) -> Turn:
+    span = question.target
+    if span is None:
+        return Turn(question.id, question.question)
+    kind = Kind.UNKNOWN if span.text == CANNOTANSWER else Kind.SPAN
+    start = span.answer_start if kind is Kind.SPAN else None
+    end = None if start is None else start + len(span.text)
+    answer = Answer(span.text, kind, start, end, question.yesno, question.followup)
+    references = tuple(reference.text for reference in question.answers or [span])
+    return Turn(question.id, question.question, answer, references)
+
+
+def parse_predictions(path: Path) -> Iterator[tuple[str, Answer]]:
+    expected = "QuAC predictions: a line for each dialog, with the lists qid and best_span_str"
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if not line.strip():
+            continue
+        origin = f"{path}, line {number}"
+        record = validated(Prediction, parse_json(line, origin), origin, expected)
+        columns = record.qid, record.best_span_str, record.yesno, record.followup
+        for qid, text, yesno, followup in zip(*columns, strict=True):
+            yield qid, Answer(text, yesno=yesno, followup=followup)
+
+
+def format_predictions(dataset: Dataset, predictions: Predictions) -> str:
+    lines = []
+    for dialog in dataset.conversations:
+        answers = [predictions[turn.id] for turn in dialog.turns]
+        record = {
+            "qid": [turn.id for turn in dialog.turns],
+            "best_span_str": [answer.text for answer in answers],
+            "yesno": [answer.yesno for answer in answers],
+            "followup": [answer.followup for answer in answers],
+        }
+        if answers:  # The official scorer takes the dialog's id from its first question.
+            lines.append(json.dumps(record) + "\n")
+    return "".join(lines)

@@ -1,0 +1,88 @@
+"""From what a user names as data or predictions to the data model, and back."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from grmr_jax.data import coqa, quac, synthetic
+from grmr_jax.data.conversations import Dataset, Predictions
+from grmr_jax.data.records import require_unique
+from grmr_jax.errors import UserError
+from grmr_jax.files import read_json, write_text
+
+LAYOUTS = {"coqa": coqa, "quac": quac}
+
+_SPLIT = re.compile(r"(?P<name>coqa|quac|demo):(?P<split>[a-z]*)(\[:(?P<count>[0-9]+)\])?")
+
+
+def is_split(source: str) -> bool:
+    return _SPLIT.fullmatch(source) is not None
+
+
+def load(source: str) -> Dataset:
+    """Read a file, a split such as `coqa:dev`, or a split's start such as `coqa:dev[:50]`."""
+    named = _SPLIT.fullmatch(source)
+    if named is None:
+        return checked(read_file(Path(source).expanduser()), source)
+    if named["name"] == "demo":
+        whole = synthetic.load(named["split"])
+    else:
+        from grmr_jax.data import official  # TFDS is slow to import, and not on every host.
+
+        whole = official.load(named["name"], named["split"])
+    count = int(named["count"]) if named["count"] else None
+    return checked(Dataset(whole.layout, whole.conversations[:count]), source)
+
+
+def read_file(path: Path) -> Dataset:
+    match value := read_json(path):
+        case {"data": [{"paragraphs": _}, *_]}:
+            return quac.parse(value, path)
+        case {"data": [{"story": _}, *_] | [{"questions": _}, *_] | []}:
+            return coqa.parse(value, path)
+    raise UserError(
+        f"{path} is in neither CoQA's layout nor QuAC's. It needs a list under 'data' whose "
+        "records have a 'story' (CoQA) or 'paragraphs' (QuAC)."
+    )
+
+
+def checked(dataset: Dataset, origin: str) -> Dataset:
+    require_unique((each.id for each in dataset.conversations), "the conversation", origin)
+    require_unique((turn.id for turn in dataset.turns()), "the question", origin)
+    if not any(dataset.turns()):
+        raise UserError(f"{origin} holds no questions. Give data that has some.")
+    for conversation in dataset.conversations:
+        if not conversation.passage.strip():
+            raise UserError(f"{origin}: {conversation.id!r} has no passage. Add one or remove it.")
+    return dataset
+
+
+def require_answers(dataset: Dataset, origin: str) -> None:
+    for turn in dataset.turns():
+        if turn.answer is None:
+            raise UserError(
+                f"{origin}: question {turn.id!r} has no answer. "
+                "Training and scoring need an answer to every question."
+            )
+
+
+def combine(datasets: Sequence[Dataset], origin: str) -> Dataset:
+    """Several data sets as one that can be scored."""
+    if len({dataset.layout for dataset in datasets}) > 1:
+        raise UserError(f"{origin} mixes CoQA and QuAC, which are scored differently. Keep one.")
+    conversations = tuple(each for dataset in datasets for each in dataset.conversations)
+    return checked(Dataset(datasets[0].layout, conversations), origin)
+
+
+def read_predictions(path: Path, dataset: Dataset) -> Predictions:
+    """Read predictions in the official format that goes with `dataset`."""
+    pairs = list(LAYOUTS[dataset.layout].parse_predictions(path))
+    require_unique((turn_id for turn_id, _ in pairs), "a prediction for", path)
+    predictions = dict(pairs)
+    if not any(turn.id in predictions for turn in dataset.turns()):
+        raise UserError(f"{path} answers none of the data's questions. Is it for another file?")
+    return predictions
+
+
+def write_predictions(path: Path, dataset: Dataset, predictions: Predictions) -> None:
+    write_text(path, LAYOUTS[dataset.layout].format_predictions(dataset, predictions))

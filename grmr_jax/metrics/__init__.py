@@ -1,0 +1,1 @@
+"""The official CoQA and QuAC scores, in NumPy."""

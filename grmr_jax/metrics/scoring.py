@@ -1,0 +1,20 @@
+"""The official scores that go with a data set's layout."""
+
+from typing import Any
+
+from grmr_jax.data.conversations import Dataset, Predictions
+from grmr_jax.metrics import coqa, quac
+
+Scores = dict[str, Any]
+SCORERS = {"coqa": coqa, "quac": quac}
+
+
+def score(dataset: Dataset, predictions: Predictions) -> Scores:
+    """Unrounded scores from 0 to 100. A turn without a prediction scores 0 and is `missing`."""
+    missing = sum(turn.id not in predictions for turn in dataset.turns())
+    return SCORERS[dataset.layout].score(dataset, predictions) | {"missing": missing}
+
+
+def score_humans(dataset: Dataset) -> Scores:
+    """Each reference answer against the others."""
+    return SCORERS[dataset.layout].score(dataset, None)
