@@ -1,0 +1,65 @@
+"""Folders that are built once, and named by a hash of everything that went into them."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from grmr_jax.files import cache_root, write_json
+
+# Written last, with each file's size. A folder that disagrees with it is built again.
+_CONTENTS = "contents.json"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def cached(kind: str, inputs: object, build: Callable[[Path], object]) -> Path:
+    """The folder that `build` fills for these inputs. Other processes wait for the first."""
+    folder = cache_root() / kind / digest(inputs)[:24]
+    if is_whole(folder):
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not is_whole(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            build(folder)
+            write_json(folder / _CONTENTS, _sizes(folder))
+    return folder
+
+
+def is_whole(folder: Path) -> bool:
+    try:
+        return json.loads((folder / _CONTENTS).read_bytes()).items() <= _sizes(folder).items()
+    except (OSError, ValueError):
+        return False
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    return {file.name: file.stat().st_size for file in folder.iterdir()}
+
+
+def fingerprint(path: Path) -> str:
+    """A hash of what a file or folder holds, wherever it lies.
+
+    Word vectors run to gigabytes, so it is remembered until the file system records a change.
+    """
+    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    stats = [(str(file.resolve()), file.stat()) for file in files]
+    stamps = [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats]
+
+    def build(folder: Path) -> None:
+        hashes = {file.relative_to(path).as_posix(): _sha256(file) for file in files}
+        (folder / "sha256").write_text(digest(hashes))
+
+    return (cached("fingerprints", stamps, build) / "sha256").read_text()
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,49 @@
+"""Finding and loading spaCy pipelines."""
+
+import importlib.util
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grmr_jax.errors import UserError
+from grmr_jax.text import cache
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+
+BLANK = "blank:"
+
+
+def locate(name: str, key: str) -> Path:
+    """The folder of a pipeline, from its package name or its path, without importing spaCy."""
+    folders = [Path(name).expanduser()]
+    if name.isidentifier() and (package := importlib.util.find_spec(name)):
+        folders += map(Path, package.submodule_search_locations or ())
+    for folder in folders:
+        # A pipeline's package keeps its data one folder down.
+        for config in (folder / "config.cfg", *folder.glob(f"{folder.name}-*/config.cfg")):
+            if config.is_file():
+                return config.parent
+    wanted = name if name.isidentifier() else "en_core_web_sm"
+    raise UserError(
+        f"{key}: no spaCy pipeline {name!r} is installed, and no folder of that name holds one. "
+        f"Get one with: python -m spacy download {wanted}"
+    )
+
+
+def fingerprint(name: str) -> str:
+    return name if name.startswith(BLANK) else cache.fingerprint(locate(name, "features.spacy"))
+
+
+def load(name: str, key: str, exclude: Iterable[str] = ()) -> "Language":
+    import spacy  # Hosts that train from a prepared cache don't have it.
+
+    try:
+        if not name.startswith(BLANK):
+            return spacy.load(locate(name, key), exclude=exclude)
+        pipeline = spacy.blank(name.removeprefix(BLANK))
+        pipeline.add_pipe("lemmatizer", config={"mode": "lookup"})
+        pipeline.initialize()
+    except (ImportError, OSError, ValueError) as error:
+        raise UserError(f"{key}: spaCy cannot load {name!r}. {error}") from error
+    return pipeline

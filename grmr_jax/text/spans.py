@@ -1,0 +1,53 @@
+"""The span of tokens that stands for a gold answer in training."""
+
+import numpy as np
+from jaxtyping import Int
+
+from grmr_jax.data.conversations import Answer
+from grmr_jax.metrics.overlap import word_f1, words
+
+Offsets = Int[np.ndarray, "tokens 2"]
+
+
+def gold_span(passage: str, offsets: Offsets, answer: Answer) -> tuple[int, int] | None:
+    """The first and last token of the window in the rationale that best matches the answer.
+
+    It is the whole rationale where no word is shared. An answer without a rationale is looked
+    for in the whole passage, and has no span if none of its words is there.
+    """
+    rationale = _tokens_within(offsets, answer.start or 0, answer.end or 0)
+    if not rationale:
+        return _best_window(passage, offsets, range(len(offsets)), answer.text)
+    whole = rationale[0], rationale[-1]
+    if passage[answer.start : answer.end].strip() == answer.text.strip():
+        return whole
+    return _best_window(passage, offsets, rationale, answer.text) or whole
+
+
+def _tokens_within(offsets: Offsets, start: int, end: int) -> range:
+    starts, ends = offsets.T
+    return range(np.searchsorted(ends, start, side="right"), np.searchsorted(starts, end))
+
+
+def _best_window(
+    passage: str, offsets: Offsets, tokens: range, answer: str
+) -> tuple[int, int] | None:
+    """The shortest of the windows with the best F1, and the first of those."""
+    wanted, bounds = words(answer), offsets.tolist()
+    joined = " ".join(wanted)
+
+    def window(first: int, last: int) -> list[str]:
+        return words(passage[bounds[first][0] : bounds[last][1]])
+
+    # A best window starts and ends on a word of the answer, or on a part of one as in "did|n't".
+    edges = [token for token in tokens if any(part in joined for part in window(token, token))]
+    best, best_rank = None, (0.0, 0)
+    for position, first in enumerate(edges):
+        for last in edges[position:]:
+            said = window(first, last)
+            if 2 * len(wanted) / (len(wanted) + len(said)) < best_rank[0]:
+                break  # Even with every wanted word, a window this long would score less.
+            rank = word_f1(said, wanted), first - last
+            if rank[0] > 0 and rank > best_rank:
+                best, best_rank = (first, last), rank
+    return best
