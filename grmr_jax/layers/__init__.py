@@ -1,0 +1,1 @@
+"""Building blocks, each written for one example."""

@@ -1,0 +1,34 @@
+"""A model apart from its weights, so that plain `jax.jit` and Orbax see only named arrays."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import jax
+from flax import nnx
+from jaxtyping import Array
+
+Model = TypeVar("Model", bound=nnx.Module)
+Weights = dict[str, Array]
+
+
+class Blueprint(Generic[Model]):
+    def __init__(self, build: Callable[[nnx.Rngs], Model]) -> None:
+        self._build = build
+        self._graph, state = nnx.split(nnx.eval_shape(lambda: build(nnx.Rngs(0))))
+        self._structure = jax.tree.structure(state)
+        self.shapes = _named(state)
+
+    def init(self, seed: int) -> Weights:
+        @jax.jit
+        def draw(key: Array) -> Weights:
+            return _named(nnx.state(self._build(nnx.Rngs(key))))
+
+        return draw(jax.random.key(seed))
+
+    def bind(self, weights: Weights) -> Model:
+        return nnx.merge(self._graph, self._structure.unflatten(map(weights.get, self.shapes)))
+
+
+def _named(state: nnx.State) -> Weights:
+    paths = (".".join(map(str, path)) for path, _ in nnx.to_flat_state(state))
+    return dict(zip(paths, jax.tree.leaves(state), strict=True))

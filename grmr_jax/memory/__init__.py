@@ -1,0 +1,1 @@
+"""Rules for what a reader carries from one turn to the next."""

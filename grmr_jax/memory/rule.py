@@ -1,0 +1,53 @@
+"""The contract between the decoder and a memory.
+
+A rule is written for one conversation. It owns the memory, which may be any pytree of arrays
+whose shapes stay the same. The decoder owns the scan over turns, batching, keys and padding.
+"""
+
+from typing import Generic, NamedTuple, TypeVar
+
+from flax import nnx
+from jaxtyping import Array, Bool, Float
+
+from grmr_jax.layers.pointer import Logits
+
+Memory = TypeVar("Memory")
+Traces = dict[str, Array]
+
+
+class Encoded(NamedTuple):
+    """A passage or a question. The states of its padding hold anything."""
+
+    states: Float[Array, "tokens width"]
+    summary: Float[Array, " width"]
+    mask: Bool[Array, " tokens"]
+
+
+class MemoryRule(nnx.Module, Generic[Memory]):
+    """The decoder calls `start` once, then the other methods in their order at every turn."""
+
+    def start(self, encoded: Encoded) -> Memory:
+        """The memory before the first question, given the passage encoder's output."""
+        raise NotImplementedError
+
+    def read(
+        self, memory: Memory, encoded: Encoded, question: Encoded
+    ) -> Float[Array, "tokens width"]:
+        """The passage as the interaction layers will see it."""
+        raise NotImplementedError
+
+    def write(self, memory: Memory, passage: Encoded, question: Encoded) -> Memory:
+        """The memory after the interaction layers have read the passage for this question."""
+        raise NotImplementedError
+
+    def query(self, memory: Memory) -> Float[Array, " width"]:
+        """The vector with which the answer layer points into the passage."""
+        raise NotImplementedError
+
+    def observe(self, memory: Memory, logits: Logits) -> Memory:
+        """The memory after it has seen the turn's own answer."""
+        return memory
+
+    def traces(self, memory: Memory) -> Traces:
+        """Whatever is worth plotting about the turn just written."""
+        return {}

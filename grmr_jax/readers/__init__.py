@@ -1,0 +1,1 @@
+"""Models that read a passage and point at answers."""

@@ -1,0 +1,77 @@
+"""What every reader's examples offer to training and to prediction, and their batches."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from grmr_jax.data.conversations import FOLLOWUP, YESNO, Answer, Kind, Turn
+from grmr_jax.data.plan import Batch, BatchPlan, Shape
+from grmr_jax.layers.pointer import KINDS
+from grmr_jax.text.spans import Offsets
+
+IGNORED = -1
+
+
+class Targets(NamedTuple):
+    """Class numbers, or IGNORED. Start and end count the KINDS first and then the tokens."""
+
+    start: Any = IGNORED
+    end: Any = IGNORED
+    yesno: Any = IGNORED
+    followup: Any = IGNORED
+
+    @staticmethod
+    def of(answer: Answer, span: tuple[int, int] | None) -> "Targets":
+        if answer.kind is not Kind.SPAN:
+            start = end = KINDS.index(answer.kind)
+        elif span is not None:
+            start, end = (len(KINDS) + token for token in span)
+        else:
+            start = end = IGNORED
+        yesno = YESNO.index(answer.yesno) if answer.yesno else IGNORED
+        followup = FOLLOWUP.index(answer.followup) if answer.followup else IGNORED
+        return Targets(start, end, yesno, followup)
+
+
+class Example(Protocol):
+    """One row of a batch: a passage's tokens, and the turns that are asked about them."""
+
+    @property
+    def passage(self) -> str: ...
+    @property
+    def turns(self) -> Sequence[Turn]: ...
+    @property
+    def offsets(self) -> Offsets: ...
+    @property
+    def targets(self) -> Int[np.ndarray, "turns 4"]: ...
+    @property
+    def shape(self) -> Shape: ...
+
+    def inputs(self, shape: Shape) -> Any:
+        """A pytree for the model, padded to `shape`. All zeros must mean nothing but padding."""
+
+
+def plan_batches(examples: Sequence[Example], batch_size: int, max_shapes: int) -> BatchPlan:
+    return BatchPlan.fit(np.array([each.shape for each in examples]), batch_size, max_shapes)
+
+
+def collate(examples: Sequence[Example], batch: Batch, rows: int) -> tuple[Any, Targets]:
+    """The model's inputs and their targets, with empty rows up to `rows`."""
+    chosen = [examples[index] for index in batch.examples]
+    inputs = [example.inputs(batch.shape) for example in chosen]
+    inputs += [jax.tree.map(np.zeros_like, inputs[0])] * (rows - len(chosen))
+    targets = np.full((rows, batch.shape.turns, len(Targets._fields)), IGNORED, np.int32)
+    for row, example in enumerate(chosen):
+        targets[row, : len(example.turns)] = example.targets
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *inputs)
+    return stacked, Targets(*np.moveaxis(targets, -1, 0))
+
+
+def pad(array: np.ndarray, *lengths: int) -> np.ndarray:
+    """`array` with zeros added to its leading axes, up to `lengths`."""
+    padded = np.zeros((*lengths, *array.shape[len(lengths) :]), array.dtype)
+    padded[tuple(map(slice, array.shape))] = array
+    return padded

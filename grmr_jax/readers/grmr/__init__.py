@@ -1,0 +1,1 @@
+"""The Gated Recurrent Memory Reader."""
