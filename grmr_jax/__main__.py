@@ -1,0 +1,3 @@
+from grmr_jax.cli.main import main
+
+main(prog_name="grmr")

@@ -1,0 +1,47 @@
+"""Scores as text for a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_QUAC_LABELS = {
+    "f1": "F1",
+    "heq_q": "HEQ-Q",
+    "heq_d": "HEQ-D",
+    "unfiltered_f1": "unfiltered F1",
+    "human_f1": "human F1",
+    "unanswerable_accuracy": "unanswerable accuracy",
+    "yesno_accuracy": "yesno accuracy",
+    "followup_accuracy": "followup accuracy",
+}
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelled out, so that a file can't drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def score_table(scores: Mapping[str, Any]) -> str:
+    lines = _coqa_lines(scores) if "domains" in scores else _quac_lines(scores)
+    if scores.get("missing"):
+        lines.append(
+            f"{scores['missing']} of {scores['turns']} turns have no prediction and score 0."
+        )
+    return "\n".join(lines)
+
+
+def _coqa_lines(scores: Mapping[str, Any]) -> list[str]:
+    rows = list(scores["domains"].items())
+    if "in_domain" in scores and "out_domain" in scores:
+        rows += [(name, scores[name]) for name in ("in_domain", "out_domain")]
+    return [f"{'':<22}{'F1':>7}{'EM':>7}{'turns':>8}"] + [
+        f"{printable(name):<22}{row['f1']:7.1f}{row['em']:7.1f}{row['turns']:8d}"
+        for name, row in [*rows, ("overall", scores)]
+    ]
+
+
+def _quac_lines(scores: Mapping[str, Any]) -> list[str]:
+    known = {
+        label: scores[key] for key, label in _QUAC_LABELS.items() if scores.get(key) is not None
+    }
+    lines = [f"{label:<22}{value:7.1f}" for label, value in known.items()]
+    return [*lines, f"{'turns':<22}{scores['turns']:7d}"]

@@ -1,0 +1,45 @@
+"""Running a reader over a data set."""
+
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+
+import jax
+from tqdm import tqdm
+
+from grmr_jax.data.conversations import Layout
+from grmr_jax.inference.decoding import Choice, Pointed, choose, point
+from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.pointer import Logits
+from grmr_jax.readers.examples import Example, collate, plan_batches
+from grmr_jax.training.devices import SPLIT, Devices
+
+MAX_SHAPES = 4  # A single pass repays few compilations.
+
+
+class Predictor:
+    """Compiles once for each batch shape, whatever the weights."""
+
+    def __init__(
+        self, forward: Callable[[Weights, Any], Logits], max_tokens: int, devices: Devices
+    ) -> None:
+        def run(weights: Weights, inputs: Any) -> Pointed:
+            return point(forward(weights, inputs), max_tokens)
+
+        self._devices, self._run = devices, devices.jit(devices.map(run, SPLIT))
+
+    def __call__(
+        self, weights: Weights, examples: Sequence[Example], layout: Layout
+    ) -> dict[str, Choice]:
+        """The choice at each turn, by the turn's id."""
+        rows = self._devices.rows
+        batches = plan_batches(examples, rows, MAX_SHAPES).epoch(seed=0, number=0)
+        inputs = self._devices.prefetch(lambda batch: collate(examples, batch, rows)[0], batches)
+        choices = {}
+        for batch in tqdm(batches, "Answering", unit="batch", leave=False, disable=None):
+            pointed = jax.device_get(self._run(weights, next(inputs)))
+            for row, index in enumerate(batch.examples):
+                for column, turn in enumerate(examples[index].turns):
+                    own = jax.tree.map(itemgetter((row, column)), pointed)
+                    choices[turn.id] = choose(own, examples[index], layout)
+        return choices

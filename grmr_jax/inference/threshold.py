@@ -1,0 +1,30 @@
+"""Deciding when to answer "unknown"."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from grmr_jax.data.conversations import Dataset, Predictions
+from grmr_jax.inference.decoding import Choice
+from grmr_jax.metrics.scoring import SCORERS
+
+
+def decide(choices: Mapping[str, Choice], unknown_threshold: float) -> Predictions:
+    return {turn_id: choice.answer(unknown_threshold) for turn_id, choice in choices.items()}
+
+
+def tune_threshold(dataset: Dataset, choices: Mapping[str, Choice]) -> float:
+    """The threshold with the best F1 on `dataset`, and of several such the one nearest to 0."""
+    f1 = SCORERS[dataset.layout].counted_f1
+    turns = sorted(dataset.turns(), key=lambda turn: choices[turn.id].doubt)
+    ordered = [choices[turn.id] for turn in turns]
+    doubts = np.array([choice.doubt for choice in ordered])
+    gains = [
+        f1(turn, choice.known.text) - f1(turn, choice.unknown.text)
+        for turn, choice in zip(turns, ordered, strict=True)
+    ]
+    between = (doubts[:-1] + doubts[1:]) / 2
+    candidates = np.array([0.0, doubts[0] - 1, *between, doubts[-1] + 1])
+    totals = np.cumsum([0.0, *gains])[np.searchsorted(doubts, candidates, side="right")]
+    best = candidates[totals >= totals.max() - 1e-9]
+    return float(best[np.abs(best).argmin()])

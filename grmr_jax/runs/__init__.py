@@ -1,0 +1,1 @@
+"""The root config, and the runs that are built from it."""

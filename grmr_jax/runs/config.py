@@ -1,0 +1,129 @@
+"""The root config: from a preset or a YAML file, with `KEY=VALUE` overrides."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import BeforeValidator, ValidationError
+
+from grmr_jax.data.sources import is_split
+from grmr_jax.errors import UserError
+from grmr_jax.files import read_text
+from grmr_jax.inference.config import AnswerConfig
+from grmr_jax.readers.grmr.config import GrmrConfig
+from grmr_jax.settings import Settings
+from grmr_jax.text.config import FeatureConfig
+from grmr_jax.training.config import TrainConfig
+
+
+def _listed(value: object) -> object:
+    return [] if value is None else [value] if isinstance(value, str) else value
+
+
+Sources = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class DataConfig(Settings):
+    train: Sources = ()
+    dev: Sources = ()
+    test: Sources = ()
+
+
+class Config(Settings):
+    data: DataConfig = DataConfig()
+    features: FeatureConfig = FeatureConfig()
+    model: GrmrConfig = GrmrConfig()
+    answers: AnswerConfig = AnswerConfig()
+    train: TrainConfig = TrainConfig()
+
+    def flat(self) -> dict[str, Any]:
+        return dict(_flatten(self.model_dump(mode="json")))
+
+    def updated(self, changes: Mapping[str, Any], origin: object = "--set") -> "Config":
+        """This config with other values for some dotted keys."""
+        known, sections = self.flat(), self.model_dump()
+        for key, value in changes.items():
+            if key not in known:
+                raise UserError(f"{origin}: unknown key {key!r}. {_suggestion(key, known)}")
+            section, name = key.split(".")
+            sections[section][name] = value
+        try:
+            return Config.model_validate(sections)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = ".".join(map(str, fault["loc"][:2]))
+            given = f" is {changes[key]!r}" if key in changes else ""
+            cause = fault["msg"].removeprefix("Value error, ")
+            raise UserError(f"{origin}: {key}{given}: {cause}.") from error
+
+    def with_absolute_paths(self) -> "Config":
+        """A config that means the same from any working directory."""
+
+        def absolute(name: str) -> str:
+            path = Path(name).expanduser()
+            return str(path.absolute()) if path.exists() and not is_split(name) else name
+
+        data = {f"data.{split}": list(map(absolute, names)) for split, names in self.data}
+        return self.updated(
+            data | {f"features.{key}": absolute(name) for key, name in self.features}
+        )
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+def presets() -> dict[str, Path]:
+    # The wheel has the presets inside the package; a checkout has them beside it.
+    package = Path(str(files("grmr_jax")))
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
+    """Read the YAML file or preset `name`. Keys that it leaves out keep their defaults."""
+    path = Path(name).expanduser()
+    if not path.is_file():
+        if name not in presets():
+            raise UserError(
+                f"{name!r} is neither a file nor a preset. The presets are {', '.join(presets())}."
+            )
+        path = presets()[name]
+    sections = _parse_yaml(read_text(path), name) or {}
+    if not isinstance(sections, dict):
+        raise UserError(f"{name} must hold sections such as 'data:' and 'train:', with their keys.")
+    written = Config().updated(dict(_flatten(sections)), name)
+    return written.updated(parse_overrides(overrides))
+
+
+def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
+    changes = {}
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals:
+            raise UserError(f"--set {override}: write KEY=VALUE, as in train.epochs=3.")
+        changes[key.strip()] = _parse_yaml(value, f"--set {override}")
+    return changes
+
+
+def _parse_yaml(text: str, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UserError(f"{origin} is not valid YAML: {error}") from error
+
+
+def _flatten(sections: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    for section, keys in sections.items():
+        if isinstance(keys, dict):
+            yield from ((f"{section}.{key}", value) for key, value in keys.items())
+        elif keys is not None or section not in Config.model_fields:
+            yield str(section), keys
+
+
+def _suggestion(key: str, known: Iterable[str]) -> str:
+    same_name = [each for each in known if each.split(".")[1] == key.split(".")[-1]]
+    nearest = same_name or difflib.get_close_matches(key, list(known), n=1, cutoff=0)
+    return f"Did you mean {nearest[0]}?"

@@ -1,0 +1,65 @@
+"""Scoring a run's best checkpoint."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from grmr_jax.errors import UserError
+from grmr_jax.layers.blueprint import Weights
+from grmr_jax.readers.grmr.config import FeatureSpec
+from grmr_jax.runs.config import parse_overrides
+from grmr_jax.runs.folder import RunFolder
+from grmr_jax.runs.model import Evaluation, Model
+from grmr_jax.runs.splits import open_splits
+from grmr_jax.training.checkpoints import Checkpoints
+
+log = logging.getLogger(__name__)
+
+_ADJUSTABLE = ("answers.", "features.", "model.precision", "train.batch_size")
+
+
+class Trained(NamedTuple):
+    step: int
+    weights: Weights
+    unknown_threshold: float
+
+
+def load_best(folder: RunFolder, model: Model) -> Trained:
+    if folder.checkpoints.is_dir():
+        with closing(Checkpoints(folder.checkpoints, model.devices)) as checkpoints:
+            if best := checkpoints.best():
+                weights = checkpoints.load_weights(best.step, model.blueprint.shapes)
+                return Trained(best.step, weights, best.metrics.get("unknown_threshold", 0.0))
+    raise UserError(f"{folder.path} has no checkpoint yet. Train it first.")
+
+
+def evaluate(run: Path, data: str, overrides: Iterable[str] = ()) -> Evaluation:
+    folder, changes = RunFolder(run), parse_overrides(overrides)
+    stored, manifest = folder.read()
+    config = stored.updated(changes)
+    for key in changes:
+        if not key.startswith(_ADJUSTABLE) and config.flat()[key] != stored.flat()[key]:
+            raise UserError(
+                f"--set {key}: that was fixed in training. An evaluation can change answers.*, "
+                "features.*, model.precision and train.batch_size."
+            )
+    model = Model(config, manifest)
+    trained = load_best(folder, model)
+    split = open_splits({"data": [data]}, config.features)["data"]
+    chosen = any(key.startswith("features.") for key in changes)
+    _check_features(split.parts[0].spec, manifest.features, chosen)
+    log.info("Step %d of %s, on %s in %s.", trained.step, run, model.devices, model.dtype)
+    return model.evaluate(trained.weights, split, trained.unknown_threshold)
+
+
+def _check_features(found: FeatureSpec, trained: FeatureSpec, chosen_by_user: bool) -> None:
+    differing = {name for name, value in found if value != getattr(trained, name)}
+    if chosen_by_user and differing and differing <= {"pipeline", "vectors"}:
+        log.warning("These features are not those that the model was trained with.")
+    elif differing:
+        raise UserError(
+            f"The features differ from those of training in: {', '.join(sorted(differing))}. "
+            "Name the original ones with --set features.spacy=... and --set features.vectors=..."
+        )

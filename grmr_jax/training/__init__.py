@@ -1,0 +1,1 @@
+"""A trainer for any model that gives it batches and a loss."""
