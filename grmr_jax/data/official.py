@@ -33,7 +33,7 @@ class Download(NamedTuple):
         return self.url.rpartition("/")[2]
 
 
-class _Conversations(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class _Conversations(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     VERSION = tfds.core.Version("1.0.0")
     LAYOUT: ClassVar[Layout]
     HOMEPAGE: ClassVar[str]

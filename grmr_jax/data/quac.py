@@ -68,7 +68,7 @@ class Prediction(Record):
     def check(self) -> Self:
         self.yesno = self.yesno or [None] * len(self.qid)
         self.followup = self.followup or [None] * len(self.qid)
-        if len(set(map(len, (self.qid, self.best_span_str, self.yesno, self.followup)))) > 1:
+        if not len(self.qid) == len(self.best_span_str) == len(self.yesno) == len(self.followup):
             raise ValueError("the lists differ in length")
         return self
 

@@ -5,12 +5,12 @@ from operator import itemgetter
 from typing import Any
 
 import jax
-from tqdm import tqdm
 
 from grmr_jax.data.conversations import Layout
 from grmr_jax.inference.decoding import Choice, Pointed, choose, point
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.layers.pointer import Logits
+from grmr_jax.progress import progress
 from grmr_jax.readers.examples import Example, collate, plan_batches
 from grmr_jax.training.devices import SPLIT, Devices
 
@@ -36,7 +36,7 @@ class Predictor:
         batches = plan_batches(examples, rows, MAX_SHAPES).epoch(seed=0, number=0)
         inputs = self._devices.prefetch(lambda batch: collate(examples, batch, rows)[0], batches)
         choices = {}
-        for batch in tqdm(batches, "Answering", unit="batch", leave=False, disable=None):
+        for batch in progress(batches, "Answering", "batches", leave=False):
             pointed = jax.device_get(self._run(weights, next(inputs)))
             for row, index in enumerate(batch.examples):
                 for column, turn in enumerate(examples[index].turns):

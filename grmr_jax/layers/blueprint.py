@@ -26,7 +26,8 @@ class Blueprint(Generic[Model]):
         return draw(jax.random.key(seed))
 
     def bind(self, weights: Weights) -> Model:
-        return nnx.merge(self._graph, self._structure.unflatten(map(weights.get, self.shapes)))
+        leaves = [weights[name] for name in self.shapes]
+        return nnx.merge(self._graph, jax.tree.unflatten(self._structure, leaves))
 
 
 def _named(state: nnx.State) -> Weights:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float32
-from tqdm import tqdm
 
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json
+from grmr_jax.progress import progress
 from grmr_jax.text import cache
 
 URL = "https://huggingface.co/stanfordnlp/glove/resolve/main/glove.840B.300d.zip"
@@ -30,7 +30,7 @@ def _convert(path: Path, folder: Path) -> None:
     words = []
     with (folder / "table.f32").open("wb") as table:
         try:
-            for word, vector in tqdm(_entries(path), "Reading vectors", unit=" words", delay=2):
+            for word, vector in progress(_entries(path), "Reading vectors", "words"):
                 words.append(word)
                 table.write(vector.tobytes())
         except (UnicodeDecodeError, zipfile.BadZipFile) as error:

@@ -10,13 +10,15 @@ from grmr_jax.settings import Settings
 class TrainConfig(Settings):
     epochs: PositiveInt | None = 30
     max_steps: PositiveInt | None = None  # Training ends at whichever limit comes first.
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     batch_size: PositiveInt = 8  # Over all devices.
     shapes: PositiveInt = 8  # More shapes pad less and compile longer.
     learning_rate: PositiveFloat = 0.004
     halve_after: tuple[PositiveInt, ...] = (10,)  # Epochs.
     clip_norm: PositiveFloat = 10.0
-    average_decay: float = Field(0.0, ge=0, lt=1)  # Above 0, a moving average of weights is used.
+    average_decay: float = Field(
+        default=0.0, ge=0, lt=1
+    )  # Above 0, a moving average of weights is used.
     log_every: PositiveInt = 20  # Steps.
     save_every: PositiveInt = 500  # Steps. The end of an epoch saves too.
 

@@ -18,6 +18,7 @@ T = TypeVar("T")
 AXIS = "rows"
 SPLIT, SHARED = jax.P(AXIS), jax.P()
 MAX_CPU_DEVICES = 8
+_PATIENCE = "xla_cpu_collective_call_terminate_timeout_seconds"
 
 
 class Devices:
@@ -70,8 +71,11 @@ def _configure_jax() -> None:
     """Defaults for whatever the user has not chosen."""
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
-    flagged = "device_count" in os.environ.get("XLA_FLAGS", "")
-    if jax.config.values["jax_num_cpu_devices"] < 0 and not flagged:
+    flags = os.environ.get("XLA_FLAGS", "")
+    if _PATIENCE not in flags:
+        # By default XLA aborts the process when one CPU device waits a minute for another.
+        os.environ["XLA_FLAGS"] = f"{flags} --{_PATIENCE}=86400".strip()
+    if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags:
         # A token loop keeps one core busy, so each core becomes a device with rows of its own.
         # That can't be changed once the program has computed anything.
         with contextlib.suppress(RuntimeError):

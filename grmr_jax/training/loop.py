@@ -1,7 +1,6 @@
 """The training loop. The step number is all that it needs to find its place in the data."""
 
 import logging
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -12,11 +11,11 @@ from typing import Any
 
 import jax
 import numpy as np
-from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.progress import progress
 from grmr_jax.training.checkpoints import RANKED_BY, Checkpoints, Metrics
 from grmr_jax.training.config import TrainConfig
 from grmr_jax.training.devices import Devices
@@ -46,7 +45,7 @@ def train(task: Task, config: TrainConfig, devices: Devices, folder: Path) -> No
         with (
             closing(Journal(folder, first)) as journal,
             logging_redirect_tqdm(),
-            _bar(first, last) as bar,
+            progress(None, "Training", "steps", initial=first, total=last, delay=0) as bar,
         ):
             reports: list[Report] = []
             began = time.perf_counter()
@@ -92,11 +91,6 @@ def _resume(
 def _requests(task: Task, first: int, last: int) -> Iterator[Any]:
     epoch, done = divmod(first, task.steps_per_epoch)
     return islice(chain.from_iterable(map(task.epoch, count(epoch))), done, done + last - first)
-
-
-def _bar(first: int, last: int) -> tqdm:
-    interval = 0.2 if sys.stderr.isatty() else 30  # A log file gets a line now and then.
-    return tqdm(None, "Training", last, initial=first, unit="step", mininterval=interval)
 
 
 def _summarise(reports: list[Report], began: float, step: int) -> dict[str, float]:

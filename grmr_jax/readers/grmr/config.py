@@ -11,7 +11,7 @@ class GrmrConfig(Settings):
     hidden: PositiveInt = 128  # For each direction of an LSTM.
     pos_width: PositiveInt = 12
     ner_width: PositiveInt = 8
-    dropout: float = Field(0.4, ge=0, lt=1)
+    dropout: float = Field(default=0.4, ge=0, lt=1)
     memory: str = "gated"
     self_attention: Literal["raw", "projected"] = "raw"
     pointer_query: Literal["memory", "question"] = "memory"

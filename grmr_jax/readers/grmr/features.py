@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
-from tqdm import tqdm
 
 from grmr_jax.data.conversations import Conversation, Dataset, Kind, Turn
 from grmr_jax.data.plan import Shape
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json
+from grmr_jax.progress import progress
 from grmr_jax.readers.examples import Targets, pad
 from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.readers.grmr.inputs import Inputs, Passage, Question
@@ -126,7 +126,7 @@ def _build(folder: Path, dataset: Dataset, config: FeatureConfig, sources: dict[
     vocabulary: dict[str, int] = defaultdict(lambda: len(vocabulary))
     rows = [
         _columns(each, next(passages), list(islice(questions, len(each.turns))), vocabulary)
-        for each in tqdm(conversations, "Featurising", unit=" conversations", delay=2)
+        for each in progress(conversations, "Featurising", "conversations")
     ]
     table = vectors.look_up(config.vectors, list(vocabulary))
     log.info("%.1f%% of %d distinct words have a vector.", 100 * table.any(1).mean(), len(table))

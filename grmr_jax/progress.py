@@ -1,0 +1,14 @@
+"""Progress bars, on standard error."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(items: Iterable[Any] | None, title: str, unit: str, **options: Any) -> tqdm:
+    """Short jobs show no bar, and a log file gets a line only now and then."""
+    interval = 0.2 if sys.stderr.isatty() else 30
+    options = {"delay": max(interval, 1), "mininterval": interval, "miniters": 1, **options}
+    return tqdm(items, title, unit=f" {unit}", **options)
