@@ -6,6 +6,7 @@ float32 speed. As a primitive of its own, the product's derivatives are products
 under `vmap` a shared weight still gets its gradient from one product over the whole batch.
 """
 
+import math
 import string
 from typing import Any
 
@@ -38,6 +39,32 @@ def _evaluate(left: Array, right: Array, *, spec: str) -> Array:
     return jnp.einsum(spec, _rounded(left), _rounded(right), preferred_element_type=jnp.float32)
 
 
+def _evaluate_on_cpu(left: Array, right: Array, *, spec: str) -> Array:
+    """As a stack of plain matrix products. XLA runs other layouts slowly, and some not at all."""
+    left_term, right_term, out = _terms(spec)
+    if out[-1:] not in right_term:  # Spares a transpose of the result.
+        left, right, left_term, right_term = right, left, right_term, left_term
+    sizes = dict(zip(left_term + right_term, left.shape + right.shape, strict=True))
+    stack = [index for index in out if index in left_term and index in right_term]
+    rows = [index for index in out if index not in right_term]
+    columns = [index for index in out if index not in left_term]
+    summed = [index for index in left_term if index not in out]
+
+    def arranged(operand: Array, term: str, *groups: list[str]) -> Array:
+        moved = _rounded(operand).transpose([term.index(i) for group in groups for i in group])
+        shape = [math.prod(sizes[i] for i in group) for group in groups]
+        # Flat and behind a barrier, so that XLA can't fold the transpose back into the product.
+        return jax.lax.optimization_barrier(moved.ravel()).reshape(shape if stack else shape[1:])
+
+    result = jnp.matmul(
+        arranged(left, left_term, stack, rows, summed),
+        arranged(right, right_term, stack, summed, columns),
+        preferred_element_type=jnp.float32,
+    )
+    order = stack + rows + columns
+    return result.reshape([sizes[i] for i in order]).transpose(list(map(order.index, out)))
+
+
 def _result_shape(left: Any, right: Any, *, spec: str) -> jax.core.ShapedArray:
     left_term, right_term, out = _terms(spec)
     sizes = dict(zip(left_term + right_term, left.shape + right.shape, strict=True))
@@ -68,6 +95,7 @@ _product = Primitive("bfloat16_product")
 _product.def_impl(_evaluate)
 _product.def_abstract_eval(_result_shape)
 mlir.register_lowering(_product, mlir.lower_fun(_evaluate, multiple_results=False))
+mlir.register_lowering(_product, mlir.lower_fun(_evaluate_on_cpu, multiple_results=False), "cpu")
 # Rounding the other operand here halves what the backward pass has to keep.
 ad.defjvp(
     _product,
