@@ -1,8 +1,12 @@
+# grmr train grmr_coqa_small
 data:
   train: coqa:train[:330]
   dev: coqa:dev[:50]
 features:
   vectors: en_core_web_lg
+model:
+  hidden: 64
+  dropout: 0.3
 train:
   epochs: 12
   batch_size: 4

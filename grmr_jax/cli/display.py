@@ -22,6 +22,8 @@ def printable(text: str) -> str:
 
 def score_table(scores: Mapping[str, Any]) -> str:
     lines = _coqa_lines(scores) if "domains" in scores else _quac_lines(scores)
+    if "history" in scores:
+        lines.append(f"Earlier answers in the history were {scores['history']}.")
     if scores.get("missing"):
         lines.append(
             f"{scores['missing']} of {scores['turns']} turns have no prediction and score 0."

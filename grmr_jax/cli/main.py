@@ -3,10 +3,11 @@
 import json
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
+from grmr_jax.cli.allocator import reuse_freed_memory
 from grmr_jax.cli.display import printable, score_table
 from grmr_jax.errors import UserError
 
@@ -26,6 +27,7 @@ class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         logging.basicConfig(format="%(message)s")
         logging.getLogger("grmr_jax").setLevel(logging.INFO)
+        reuse_freed_memory()
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -69,10 +71,11 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
     Prints their folders, which can stand for the data on a host that has no spaCy.
     """
     from grmr_jax.runs.config import load_config
+    from grmr_jax.runs.recipes import recipe_to_train
     from grmr_jax.runs.splits import open_run_splits
 
-    splits, _ = open_run_splits(load_config(config, overrides))
-    for name, split in splits.items():
+    settings = load_config(config, overrides)
+    for name, split in open_run_splits(settings, recipe_to_train(settings)).items():
         for part in split.parts:
             click.echo(f"data.{name}: {part.folder}")
 
@@ -84,13 +87,19 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
 @click.option(
     "--history",
     type=click.Choice(["gold", "predicted"]),
-    expose_value=False,
+    default="gold",
+    show_default=True,
     help="Whose earlier answers a reader sees. GRMR reads none, so both give the same scores.",
 )
 @_overrides
 @_json
 def evaluate(
-    model: Path, data: str, predictions: Path | None, overrides: tuple[str, ...], as_json: bool
+    model: Path,
+    data: str,
+    predictions: Path | None,
+    history: Literal["gold", "predicted"],
+    overrides: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Score a trained model.
 
@@ -102,7 +111,7 @@ def evaluate(
     predictions = predictions and predictions.expanduser()
     if predictions and predictions.resolve() == Path(data).expanduser().resolve():
         raise UserError(f"--predictions would overwrite the data, {data}. Choose another file.")
-    dataset, answers, scores = evaluate(model, data, overrides)
+    dataset, answers, scores = evaluate(model, data, overrides, history)
     if predictions:
         write_predictions(predictions, dataset, answers)
     click.echo(json.dumps(scores) if as_json else score_table(scores))

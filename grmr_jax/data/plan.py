@@ -25,10 +25,6 @@ class Batch(NamedTuple):
     shape: Shape
 
 
-# Sizes are rounded up to these, so that similar data finds its shapes in the compile cache.
-GRANULARITY = Shape(tokens=16, turns=4, question_tokens=8)
-
-
 @dataclass(frozen=True)
 class BatchPlan:
     sizes: Int[np.ndarray, "examples 3"]  # A Shape for each example.
@@ -36,8 +32,11 @@ class BatchPlan:
     groups: tuple[Batch, ...]
 
     @staticmethod
-    def fit(sizes: Int[np.ndarray, "examples 3"], batch_size: int, max_shapes: int) -> "BatchPlan":
-        padded = -(-np.maximum(sizes, 1) // GRANULARITY) * GRANULARITY
+    def fit(
+        sizes: Int[np.ndarray, "examples 3"], batch_size: int, max_shapes: int, granularity: Shape
+    ) -> "BatchPlan":
+        """Shapes are multiples of `granularity`, so that similar data compiles alike."""
+        padded = -(-np.maximum(sizes, 1) // granularity) * granularity
         longest_first = np.argsort(-sizes[:, 0], kind="stable")
         starts = np.arange(0, len(sizes), batch_size)
         turns = np.add.reduceat(sizes[longest_first, 1], starts)

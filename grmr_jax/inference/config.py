@@ -6,6 +6,6 @@ from grmr_jax.settings import Settings
 
 
 class AnswerConfig(Settings):
-    max_tokens: PositiveInt | None = None  # None: 15 for a model of CoQA, 35 for one of QuAC.
+    max_tokens: PositiveInt | None = None  # None: the reader's limit for its training data.
     # By how much "unknown" must outscore the best other answer. None: tuned on dev, or else 0.
     unknown_threshold: float | None = None

@@ -25,11 +25,22 @@ class Pointed(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """A turn's best answer but for "unknown", and by how much "unknown" outscores it."""
+    """A turn's best answer but for "unknown", and "unknown" itself."""
 
     known: Answer
+    known_score: float
     unknown: Answer
-    doubt: float
+    unknown_score: float
+
+    @property
+    def doubt(self) -> float:
+        return self.unknown_score - self.known_score
+
+    def merged(self, other: "Choice") -> "Choice":
+        """Over two windows of a passage. There is no answer only if neither has one."""
+        best = max(self, other, key=lambda choice: choice.known_score)
+        surest = min(self, other, key=lambda choice: choice.unknown_score)
+        return Choice(best.known, best.known_score, surest.unknown, surest.unknown_score)
 
     def answer(self, unknown_threshold: float) -> Answer:
         return self.unknown if self.doubt > unknown_threshold else self.known
@@ -52,11 +63,11 @@ def choose(pointed: Pointed, example: Example, layout: Layout) -> Choice:
     texts = LAYOUTS[layout].KIND_TEXTS
     yesno = None if pointed.yesno is None else YESNO[pointed.yesno]
     followup = None if pointed.followup is None else FOLLOWUP[pointed.followup]
-    start, end = int(example.offsets[pointed.first, 0]), int(example.offsets[pointed.last, 1])
+    (start, _), (_, end) = example.offsets[[pointed.first, pointed.last]].tolist()
     answers = {kind: Answer(texts[kind], kind, None, None, yesno, followup) for kind in texts}
     answers[Kind.SPAN] = Answer(example.passage[start:end], Kind.SPAN, start, end, yesno, followup)
     scores = dict(zip(KINDS, pointed.kind_scores.tolist(), strict=True))
     scores[Kind.SPAN] = float(pointed.span_score)
     unknown = answers.pop(Kind.UNKNOWN)
     best = max(answers, key=scores.__getitem__)
-    return Choice(answers[best], unknown, scores[Kind.UNKNOWN] - scores[best])
+    return Choice(answers[best], scores[best], unknown, scores[Kind.UNKNOWN])

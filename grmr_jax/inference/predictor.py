@@ -35,11 +35,12 @@ class Predictor:
         rows = self._devices.rows
         batches = plan_batches(examples, rows, MAX_SHAPES).epoch(seed=0, number=0)
         inputs = self._devices.prefetch(lambda batch: collate(examples, batch, rows)[0], batches)
-        choices = {}
+        choices: dict[str, Choice] = {}
         for batch in progress(batches, "Answering", "batches", leave=False):
             pointed = jax.device_get(self._run(weights, next(inputs)))
             for row, index in enumerate(batch.examples):
                 for column, turn in enumerate(examples[index].turns):
                     own = jax.tree.map(itemgetter((row, column)), pointed)
-                    choices[turn.id] = choose(own, examples[index], layout)
+                    choice = choose(own, examples[index], layout)
+                    choices[turn.id] = choice.merged(choices.get(turn.id, choice))
         return choices

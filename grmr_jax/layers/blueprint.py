@@ -1,7 +1,7 @@
 """A model apart from its weights, so that plain `jax.jit` and Orbax see only named arrays."""
 
-from collections.abc import Callable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
 
 import jax
 from flax import nnx
@@ -18,12 +18,15 @@ class Blueprint(Generic[Model]):
         self._structure = jax.tree.structure(state)
         self.shapes = _named(state)
 
-    def init(self, seed: int) -> Weights:
+    def init(self, seed: int, given: Mapping[str, Any]) -> Weights:
+        """The `given` weights, and random ones for the rest."""
+
         @jax.jit
         def draw(key: Array) -> Weights:
-            return _named(nnx.state(self._build(nnx.Rngs(key))))
+            drawn = _named(nnx.state(self._build(nnx.Rngs(key))))
+            return {name: weight for name, weight in drawn.items() if name not in given}
 
-        return draw(jax.random.key(seed))
+        return {**draw(jax.random.key(seed)), **given}
 
     def bind(self, weights: Weights) -> Model:
         leaves = [weights[name] for name in self.shapes]

@@ -30,5 +30,18 @@ def drop_features(
     return states * (jax.random.bernoulli(key, 1 - rate, states.shape[-1:]) / (1 - rate))
 
 
+def drop(
+    values: Float[Array, "*shape"], rate: float, key: PRNGKeyArray | None
+) -> Float[Array, "*shape"]:
+    """Dropout of single elements. Without a key there is none."""
+    if key is None or not rate:
+        return values
+    # Random bits are dear on a CPU, so an element gets 8, and the rate moves in steps of 1/256.
+    words = jax.random.bits(key, (-(-values.size // 4),), jnp.uint32)
+    draws = jax.lax.bitcast_convert_type(words, jnp.uint8).ravel()[: values.size]
+    cutoff = min(round(256 * rate), 255)
+    return jnp.where(draws.reshape(values.shape) >= cutoff, values * (256 / (256 - cutoff)), 0)
+
+
 def split_key(key: PRNGKeyArray | None, count: int) -> list[PRNGKeyArray | None]:
     return [None] * count if key is None else list(jax.random.split(key, count))

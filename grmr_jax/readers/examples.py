@@ -1,7 +1,7 @@
 """What every reader's examples offer to training and to prediction, and their batches."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -39,6 +39,8 @@ class Targets(NamedTuple):
 class Example(Protocol):
     """One row of a batch: a passage's tokens, and the turns that are asked about them."""
 
+    granularity: ClassVar[Shape]  # Its shape is padded to multiples of this.
+
     @property
     def passage(self) -> str: ...
     @property
@@ -55,7 +57,8 @@ class Example(Protocol):
 
 
 def plan_batches(examples: Sequence[Example], batch_size: int, max_shapes: int) -> BatchPlan:
-    return BatchPlan.fit(np.array([each.shape for each in examples]), batch_size, max_shapes)
+    sizes = np.array([each.shape for each in examples])
+    return BatchPlan.fit(sizes, batch_size, max_shapes, examples[0].granularity)
 
 
 def collate(examples: Sequence[Example], batch: Batch, rows: int) -> tuple[Any, Targets]:

@@ -7,23 +7,19 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import BeforeValidator, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
 from grmr_jax.data.sources import is_split
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_text
 from grmr_jax.inference.config import AnswerConfig
+from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.grmr.config import GrmrConfig
-from grmr_jax.settings import Settings
+from grmr_jax.settings import Settings, listed
 from grmr_jax.text.config import FeatureConfig
-from grmr_jax.training.config import TrainConfig
+from grmr_jax.training.config import BERT_RECIPE, TrainConfig
 
-
-def _listed(value: object) -> object:
-    return [] if value is None else [value] if isinstance(value, str) else value
-
-
-Sources = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Sources = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class DataConfig(Settings):
@@ -35,7 +31,7 @@ class DataConfig(Settings):
 class Config(Settings):
     data: DataConfig = DataConfig()
     features: FeatureConfig = FeatureConfig()
-    model: GrmrConfig = GrmrConfig()
+    model: GrmrConfig | BertConfig = Field(default=GrmrConfig(), discriminator="reader")
     answers: AnswerConfig = AnswerConfig()
     train: TrainConfig = TrainConfig()
 
@@ -54,7 +50,7 @@ class Config(Settings):
             return Config.model_validate(sections)
         except ValidationError as error:
             fault = error.errors()[0]
-            key = ".".join(map(str, fault["loc"][:2]))
+            key = ".".join([str(part) for part in fault["loc"] if part not in DEFAULTS][:2])
             given = f" is {changes[key]!r}" if key in changes else ""
             cause = fault["msg"].removeprefix("Value error, ")
             raise UserError(f"{origin}: {key}{given}: {cause}.") from error
@@ -67,12 +63,16 @@ class Config(Settings):
             return str(path.absolute()) if path.exists() and not is_split(name) else name
 
         data = {f"data.{split}": list(map(absolute, names)) for split, names in self.data}
-        return self.updated(
-            data | {f"features.{key}": absolute(name) for key, name in self.features}
-        )
+        flat = self.flat()
+        named = flat.keys() & {"features.spacy", "features.vectors", "model.encoder"}
+        return self.updated(data | {key: absolute(flat[key]) for key in named})
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+# Each reader's defaults are its paper's recipe.
+DEFAULTS = {"grmr": Config(), "bert": Config(model=BertConfig(), train=BERT_RECIPE)}
 
 
 def presets() -> dict[str, Path]:
@@ -94,8 +94,12 @@ def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
     sections = _parse_yaml(read_text(path), name) or {}
     if not isinstance(sections, dict):
         raise UserError(f"{name} must hold sections such as 'data:' and 'train:', with their keys.")
-    written = Config().updated(dict(_flatten(sections)), name)
-    return written.updated(parse_overrides(overrides))
+    written, changes = dict(_flatten(sections)), parse_overrides(overrides)
+    reader = str((written | changes).get("model.reader", "grmr"))
+    if reader not in DEFAULTS:
+        raise UserError(f"model.reader is {reader!r}. Choose from {', '.join(DEFAULTS)}.")
+    written["model.reader"] = reader
+    return DEFAULTS[reader].updated(written, name).updated(changes)
 
 
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
@@ -124,6 +128,9 @@ def _flatten(sections: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _suggestion(key: str, known: Iterable[str]) -> str:
+    for reader, config in DEFAULTS.items():
+        if key in config.flat():
+            return f"It is a setting of model.reader={reader}."
     same_name = [each for each in known if each.split(".")[1] == key.split(".")[-1]]
     nearest = same_name or difflib.get_close_matches(key, list(known), n=1, cutoff=0)
     return f"Did you mean {nearest[0]}?"

@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
-from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.runs.config import parse_overrides
 from grmr_jax.runs.folder import RunFolder
-from grmr_jax.runs.model import Evaluation, Model
+from grmr_jax.runs.model import Evaluation, HistoryMode, Model
+from grmr_jax.runs.recipes import recipe_of_run
 from grmr_jax.runs.splits import open_splits
+from grmr_jax.settings import Settings
 from grmr_jax.training.checkpoints import Checkpoints
 
 log = logging.getLogger(__name__)
 
-_ADJUSTABLE = ("answers.", "features.", "model.precision", "train.batch_size")
+_ADJUSTABLE = ("answers.", "features.", "model.precision", "model.selection", "train.batch_size")
 
 
 class Trained(NamedTuple):
@@ -35,7 +36,9 @@ def load_best(folder: RunFolder, model: Model) -> Trained:
     raise UserError(f"{folder.path} has no checkpoint yet. Train it first.")
 
 
-def evaluate(run: Path, data: str, overrides: Iterable[str] = ()) -> Evaluation:
+def evaluate(
+    run: Path, data: str, overrides: Iterable[str] = (), history: HistoryMode = "gold"
+) -> Evaluation:
     folder, changes = RunFolder(run), parse_overrides(overrides)
     stored, manifest = folder.read()
     config = stored.updated(changes)
@@ -43,18 +46,18 @@ def evaluate(run: Path, data: str, overrides: Iterable[str] = ()) -> Evaluation:
         if not key.startswith(_ADJUSTABLE) and config.flat()[key] != stored.flat()[key]:
             raise UserError(
                 f"--set {key}: that was fixed in training. An evaluation can change answers.*, "
-                "features.*, model.precision and train.batch_size."
+                "features.*, model.precision, model.selection and train.batch_size."
             )
-    model = Model(config, manifest)
+    model = Model(config, manifest, recipe_of_run(config, manifest, folder))
     trained = load_best(folder, model)
-    split = open_splits({"data": [data]}, config.features)["data"]
+    split = open_splits({"data": [data]}, model.recipe)["data"]
     chosen = any(key.startswith("features.") for key in changes)
     _check_features(split.parts[0].spec, manifest.features, chosen)
     log.info("Step %d of %s, on %s in %s.", trained.step, run, model.devices, model.dtype)
-    return model.evaluate(trained.weights, split, trained.unknown_threshold)
+    return model.evaluate(trained.weights, split, trained.unknown_threshold, history)
 
 
-def _check_features(found: FeatureSpec, trained: FeatureSpec, chosen_by_user: bool) -> None:
+def _check_features(found: Settings, trained: Settings, chosen_by_user: bool) -> None:
     differing = {name for name, value in found if value != getattr(trained, name)}
     if chosen_by_user and differing and differing <= {"pipeline", "vectors"}:
         log.warning("These features are not those that the model was trained with.")

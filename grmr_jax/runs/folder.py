@@ -1,7 +1,7 @@
 """A run's folder: what it records, and whose it is."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import distributions
 from pathlib import Path
@@ -12,15 +12,20 @@ from filelock import FileLock, Timeout
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json, write_text
+from grmr_jax.readers.bert.config import EncoderSpec
 from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.runs.config import Config, load_config
 from grmr_jax.settings import Settings
 
 FORMAT = 1
-# These don't make a run another run. Data and features are compared by content, not by path.
-_INCIDENTAL = ("data.", "features.", "train.log_every", "train.save_every")
+# These don't make a run another run. Data, features and encoders are compared by content.
+_INCIDENTAL = ("data.", "features.", "model.encoder", "train.log_every", "train.save_every")
 _LIBRARIES = {"grmr-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "spacy"}
 _LOCK = ".lock"
+_OTHER_FEATURES = {
+    "grmr": "the spaCy pipeline or the word vectors differ",
+    "bert": "model.encoder holds other weights or word pieces",
+}
 
 
 class Manifest(Settings):
@@ -28,7 +33,7 @@ class Manifest(Settings):
 
     format: int = FORMAT
     data: dict[str, list[str]]  # The fingerprints of each split's data sets.
-    features: FeatureSpec
+    features: FeatureSpec | EncoderSpec
     max_answer_tokens: int
     dialog_acts: bool
 
@@ -61,9 +66,10 @@ class RunFolder:
             return
         stored_config, stored = self.read()
         before, now = stored_config.flat(), config.flat()
+        keys = now if before.keys() == now.keys() else ["model.reader"]
         differences = [
             f"{key} is {before[key]!r} there and {now[key]!r} here"
-            for key in now
+            for key in keys
             if before[key] != now[key] and not key.startswith(_INCIDENTAL)
         ]
         if manifest is not None:
@@ -71,7 +77,7 @@ class RunFolder:
             changed = [s for s in splits if stored.data.get(s) != manifest.data.get(s)]
             differences += [f"data.{split} holds other conversations" for split in changed]
             if stored.features != manifest.features:
-                differences.append("the spaCy pipeline or the word vectors differ")
+                differences.append(_OTHER_FEATURES[config.model.reader])
         if differences:
             raise UserError(
                 f"{self.path} holds a different run: {'; '.join(differences)}. "
@@ -79,7 +85,7 @@ class RunFolder:
             )
 
     @contextmanager
-    def claim(self, config: Config, manifest: Manifest) -> Iterator[None]:
+    def claim(self, config: Config, manifest: Manifest, files: Mapping[str, str]) -> Iterator[None]:
         """Hold the folder for this run, and record the run if it is new."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -94,6 +100,8 @@ class RunFolder:
             if not self._manifest.exists():
                 write_json(self._manifest, manifest.model_dump(mode="json"))
                 write_json(self.path / "versions.json", _versions())
+            for name, text in files.items():
+                write_text(self.path / name, text)
             yield
 
     def result(self) -> dict[str, Any] | None:

@@ -1,23 +1,27 @@
 """The model that a config describes, on this machine's devices."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from jaxtyping import Array, PRNGKeyArray
 
 from grmr_jax.data.conversations import Dataset, Predictions
+from grmr_jax.inference.conversing import converse
 from grmr_jax.inference.predictor import Predictor
 from grmr_jax.inference.threshold import decide, tune_threshold
 from grmr_jax.layers.blueprint import Blueprint, Weights
 from grmr_jax.layers.pointer import Logits
 from grmr_jax.metrics.scoring import Scores, score
+from grmr_jax.readers.bert.recipe import BertRecipe
 from grmr_jax.readers.examples import Targets
-from grmr_jax.readers.grmr.model import Grmr
 from grmr_jax.readers.loss import answer_loss
+from grmr_jax.readers.recipe import Recipe
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.folder import Manifest
 from grmr_jax.runs.splits import Split
 from grmr_jax.training.devices import Devices
+
+HistoryMode = Literal["gold", "predicted"]
 
 
 class Evaluation(NamedTuple):
@@ -27,15 +31,15 @@ class Evaluation(NamedTuple):
 
 
 class Model:
-    def __init__(self, config: Config, manifest: Manifest) -> None:
-        self.devices = Devices(config.train.batch_size)
+    def __init__(self, config: Config, manifest: Manifest, recipe: Recipe) -> None:
+        self.recipe, self.devices = recipe, Devices(config.train.batch_size)
         self.dtype = self.devices.dtype(config.model.precision)
         build = partial(
-            Grmr,
-            config.model,
+            recipe.build,
             manifest.features,
             dialog_acts=manifest.dialog_acts,
             dtype=self.dtype,
+            platform=self.devices.platform,
         )
         self.blueprint = Blueprint(lambda rngs: build(rngs=rngs))
         max_tokens = config.answers.max_tokens or manifest.max_answer_tokens
@@ -52,14 +56,23 @@ class Model:
         inputs, targets = batch
         return answer_loss(self.logits(weights, inputs, keys), targets)
 
-    def evaluate(self, weights: Weights, split: Split, threshold: float | None) -> Evaluation:
+    def evaluate(
+        self, weights: Weights, split: Split, threshold: float | None, history: HistoryMode = "gold"
+    ) -> Evaluation:
         """Score `split`. The config's threshold comes first, then this one, then a tuned one."""
-        dataset = split.scored()
-        choices = self._predict(weights, split.examples, dataset.layout)
+        dataset, recipe = split.scored(), self.recipe
+        predict = partial(self._predict, weights, layout=dataset.layout)
         if self._fixed_threshold is not None:
             threshold = self._fixed_threshold
-        elif threshold is None:
+        if history == "predicted" and isinstance(recipe, BertRecipe):
+            assert threshold is not None  # It decides what the later turns see.
+            choices = converse(recipe.transcripts(split.parts), predict, threshold)
+        else:
+            choices = predict(recipe.examples(split.parts))
+        if threshold is None:
             threshold = tune_threshold(dataset, choices)
         predictions = decide(choices, threshold)
         scores = score(dataset, predictions) | {"unknown_threshold": threshold}
+        if isinstance(recipe, BertRecipe):
+            scores["history"] = history
         return Evaluation(dataset, predictions, scores)

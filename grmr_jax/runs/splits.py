@@ -7,12 +7,8 @@ from pathlib import Path
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset
 from grmr_jax.errors import UserError
-from grmr_jax.readers.examples import Example
-from grmr_jax.readers.grmr.config import FeatureSpec
-from grmr_jax.readers.grmr.features import Features, open_features, prepare
+from grmr_jax.readers.recipe import Features, Recipe
 from grmr_jax.runs.config import Config
-from grmr_jax.text import pipelines, vectors
-from grmr_jax.text.config import FeatureConfig
 
 
 @dataclass(frozen=True)
@@ -23,10 +19,6 @@ class Split:
     parts: Sequence[Features]
 
     @property
-    def examples(self) -> list[Example]:
-        return [example for part in self.parts for example in part.examples]
-
-    @property
     def datasets(self) -> list[Dataset]:
         return [part.dataset for part in self.parts]
 
@@ -34,19 +26,18 @@ class Split:
         return sources.combine(self.datasets, self.name)
 
 
-def open_splits(wanted: dict[str, Sequence[str]], features: FeatureConfig) -> dict[str, Split]:
+def open_splits(wanted: dict[str, Sequence[str]], recipe: Recipe) -> dict[str, Split]:
     """Featurise each named list of sources. All is read and checked before the slow work."""
     names = dict.fromkeys(name for names in wanted.values() for name in names)
     raw = [name for name in names if not Path(name).expanduser().is_dir()]
-    if raw:  # A missing pipeline should not have to wait for a download.
-        pipelines.fingerprint(features.spacy)
-        vectors.fingerprint(features.vectors)
+    if raw:
+        recipe.check_sources()
     datasets = {name: sources.load(name) for name in raw}
     for name, dataset in datasets.items():
         sources.require_answers(dataset, name)
     opened = {
-        name: open_features(
-            prepare(datasets[name], features) if name in datasets else Path(name).expanduser()
+        name: recipe.open(
+            recipe.prepare(datasets[name]) if name in datasets else Path(name).expanduser()
         )
         for name in names
     }
@@ -57,10 +48,10 @@ def open_splits(wanted: dict[str, Sequence[str]], features: FeatureConfig) -> di
     }
 
 
-def open_run_splits(config: Config) -> tuple[dict[str, Split], FeatureSpec]:
+def open_run_splits(config: Config, recipe: Recipe) -> dict[str, Split]:
     if not config.data.train:
         raise UserError("data.train is empty. Name the training data: --set data.train=FILE")
-    splits = open_splits(dict(config.data), config.features)
+    splits = open_splits(dict(config.data), recipe)
     first, *others = (part for split in splits.values() for part in split.parts)
     for other in others:
         if other.spec != first.spec:
@@ -68,4 +59,4 @@ def open_run_splits(config: Config) -> tuple[dict[str, Split], FeatureSpec]:
                 f"{first.folder} and {other.folder} were made with different spaCy pipelines or "
                 "word vectors. Prepare all data with the same features."
             )
-    return splits, first.spec
+    return splits

@@ -1,10 +1,10 @@
 """The `train` section of the config. The defaults are GRMR's recipe."""
 
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from grmr_jax.settings import Settings
+from grmr_jax.settings import Rate, Settings
 
 
 class TrainConfig(Settings):
@@ -13,12 +13,14 @@ class TrainConfig(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31)
     batch_size: PositiveInt = 8  # Over all devices.
     shapes: PositiveInt = 8  # More shapes pad less and compile longer.
+    optimizer: Literal["adamax", "adamw"] = "adamax"
     learning_rate: PositiveFloat = 0.004
+    warmup: Rate = 0.0  # The share of all steps over which the rate rises.
+    schedule: Literal["halving", "linear"] = "halving"
     halve_after: tuple[PositiveInt, ...] = (10,)  # Epochs.
+    weight_decay: NonNegativeFloat = 0.0
     clip_norm: PositiveFloat = 10.0
-    average_decay: float = Field(
-        default=0.0, ge=0, lt=1
-    )  # Above 0, a moving average of weights is used.
+    average_decay: Rate = 0.0  # Above 0, a moving average of weights is used.
     log_every: PositiveInt = 20  # Steps.
     save_every: PositiveInt = 500  # Steps. The end of an epoch saves too.
 
@@ -31,3 +33,17 @@ class TrainConfig(Settings):
     def total_steps(self, steps_per_epoch: int) -> int:
         by_epochs = self.epochs and self.epochs * steps_per_epoch
         return min(filter(None, (by_epochs, self.max_steps)))
+
+
+BERT_RECIPE = TrainConfig(
+    epochs=None,
+    max_steps=58_000,
+    batch_size=12,
+    shapes=4,
+    optimizer="adamw",
+    learning_rate=3e-5,
+    warmup=0.1,
+    schedule="linear",
+    weight_decay=0.01,
+    clip_norm=1.0,
+)

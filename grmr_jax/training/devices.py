@@ -30,13 +30,16 @@ class Devices:
         self.mesh = Mesh(devices, (AXIS,), axis_types=(AxisType.Auto,))
         self.rows = -(-batch_size // len(devices)) * len(devices)
         self._first = devices[0]
+        # JAX says "gpu" for every maker's.
+        is_nvidia = self._first.device_kind.startswith(("NVIDIA", "Tesla", "Quadro"))
+        self.platform = "cuda" if is_nvidia else self._first.platform
 
     def __str__(self) -> str:
         return f"{self.mesh.size} x {self._first.device_kind}"
 
     def dtype(self, precision: str) -> jnp.dtype:
         if precision == "auto":
-            precision = "bfloat16" if _has_bfloat16(self._first) else "float32"
+            precision = "bfloat16" if self._has_bfloat16() else "float32"
         return jnp.dtype(precision)
 
     def share(self, tree: T) -> T:
@@ -53,7 +56,7 @@ class Devices:
         )
 
     def jit(self, function: Callable[..., T], donate: tuple[int, ...] = ()) -> Callable[..., T]:
-        options = {"xla_cpu_prefer_vector_width": 512} if self._first.platform == "cpu" else {}
+        options = {"xla_cpu_prefer_vector_width": 512} if self.platform == "cpu" else {}
         return jax.jit(function, donate_argnums=donate, compiler_options=options)
 
     def prefetch(self, make: Callable[[Any], T], requests: Iterable[Any]) -> Iterator[T]:
@@ -65,6 +68,12 @@ class Devices:
                 if len(waiting) > 1:
                     yield waiting.pop(0).result()
             yield from (future.result() for future in waiting)
+
+    def _has_bfloat16(self) -> bool:
+        if self.platform == "cpu":
+            features = Path("/proc/cpuinfo")
+            return features.exists() and "bf16" in features.read_text()
+        return self.platform != "cuda" or float(self._first.compute_capability) >= 8
 
 
 def _configure_jax() -> None:
@@ -84,12 +93,3 @@ def _configure_jax() -> None:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _has_bfloat16(device: Any) -> bool:
-    if device.platform == "cpu":
-        features = Path("/proc/cpuinfo")
-        return features.exists() and "bf16" in features.read_text()
-    if device.device_kind.startswith(("NVIDIA", "Tesla", "Quadro")):
-        return float(device.compute_capability) >= 8
-    return True

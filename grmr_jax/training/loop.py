@@ -27,17 +27,20 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Task:
+    shapes: Weights
     init: Callable[[], Weights]
     loss: Loss
     steps_per_epoch: int
     epoch: Callable[[int], Sequence[Any]]  # From an epoch's number to a request for each step.
     make_batch: Callable[[Any], Any]  # From a request to arrays with a row for each example.
-    evaluate: Callable[[Weights], Metrics] | None
+    evaluate: Callable[[int, Weights], Metrics] | None  # Given the step.
+    rate_factor: Callable[[str], float]  # From a weight's name to its share of the learning rate.
+    unit: str  # What the loss counts.
 
 
 def train(task: Task, config: TrainConfig, devices: Devices, folder: Path) -> None:
     """Train to the last step, from the latest checkpoint in `folder` if there is one."""
-    stepper = Stepper(task.loss, config, task.steps_per_epoch, devices)
+    stepper = Stepper(task.loss, config, task.steps_per_epoch, devices, task.rate_factor)
     last = config.total_steps(task.steps_per_epoch)
     with closing(Checkpoints(folder / "checkpoints", devices, writer=True)) as checkpoints:
         first, state = _resume(task, stepper, checkpoints, devices)
@@ -61,20 +64,19 @@ def train(task: Task, config: TrainConfig, devices: Devices, folder: Path) -> No
                 if not (saves or step % config.log_every == 0):
                     continue
                 epoch = step / task.steps_per_epoch
-                metrics = {"epoch": epoch, **_summarise(reports, began, step)}
+                metrics = {"epoch": epoch, **_summarise(reports, began, step, task.unit)}
                 journal.record(step, "train", metrics)
-                bar.set_postfix_str(_PROGRESS.format_map(metrics), refresh=False)
+                speed = f"{metrics[f'{task.unit}_per_second']:.3g} {task.unit}/s"
+                status = f"epoch {epoch:.1f}, loss {metrics['loss']:.3f}, {speed}"
+                bar.set_postfix_str(status, refresh=False)
                 scores = None
                 if ends_epoch and task.evaluate:
-                    scores = task.evaluate(state.served)
+                    scores = task.evaluate(step, state.served)
                     journal.record(step, "dev", {"epoch": epoch, **scores})
                     log.info("Epoch %.3g: dev F1 %.1f", epoch, scores[RANKED_BY])
                 if saves:
                     checkpoints.save(step, state, scores)
                 reports, began = [], time.perf_counter()
-
-
-_PROGRESS = "epoch {epoch:.1f}, loss {loss:.3f}, {turns_per_second:.0f} turns/s"
 
 
 def _resume(
@@ -84,7 +86,7 @@ def _resume(
     if latest is None:
         return 0, devices.share(jax.jit(stepper.start)(task.init()))
     log.info("Resuming after step %d.", latest.step)
-    shapes = jax.eval_shape(lambda: stepper.start(task.init()))
+    shapes = jax.eval_shape(stepper.start, task.shapes)
     return latest.step, checkpoints.load_state(latest.step, shapes)
 
 
@@ -93,7 +95,7 @@ def _requests(task: Task, first: int, last: int) -> Iterator[Any]:
     return islice(chain.from_iterable(map(task.epoch, count(epoch))), done, done + last - first)
 
 
-def _summarise(reports: list[Report], began: float, step: int) -> dict[str, float]:
+def _summarise(reports: list[Report], began: float, step: int, unit: str) -> dict[str, float]:
     """The means since the last summary. Every save follows one, so no damaged state is saved."""
     losses, turns, norms, rates = np.array(jax.device_get(reports), float).T
     if not np.isfinite([losses, norms]).all():
@@ -105,5 +107,5 @@ def _summarise(reports: list[Report], began: float, step: int) -> dict[str, floa
         "loss": float(losses @ turns / max(turns.sum(), 1)),
         "gradient_norm": float(norms.mean()),
         "learning_rate": float(rates[-1]),
-        "turns_per_second": float(turns.sum() / (time.perf_counter() - began)),
+        f"{unit}_per_second": float(turns.sum() / (time.perf_counter() - began)),
     }

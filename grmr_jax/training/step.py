@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.training.config import TrainConfig
 from grmr_jax.training.devices import AXIS, SHARED, Devices
+from grmr_jax.training.optimizer import learning_rate, optimizer
 
 # From weights, some rows of a batch and a key for each row: the summed loss, and over how many.
 Loss = Callable[[Weights, Any, PRNGKeyArray], tuple[Float[Array, ""], Int[Array, ""]]]
@@ -36,14 +37,16 @@ class Report(NamedTuple):
 
 class Stepper:
     def __init__(
-        self, loss: Loss, config: TrainConfig, steps_per_epoch: int, devices: Devices
+        self,
+        loss: Loss,
+        config: TrainConfig,
+        steps_per_epoch: int,
+        devices: Devices,
+        rate_factor: Callable[[str], float],
     ) -> None:
         self._loss, self._config, self._devices = loss, config, devices
-        halvings = {epoch * steps_per_epoch: 0.5 for epoch in config.halve_after}
-        self._schedule = optax.piecewise_constant_schedule(config.learning_rate, halvings)
-        self._optimizer = optax.chain(
-            optax.clip_by_global_norm(config.clip_norm), optax.adamax(self._schedule)
-        )
+        self._schedule = learning_rate(config, steps_per_epoch)
+        self._optimizer = optimizer(config, self._schedule, rate_factor)
         self._compiled = devices.jit(self._step, donate=(0,))
 
     def start(self, weights: Weights) -> State:
@@ -63,13 +66,13 @@ class Stepper:
         )
         loss, gradients = optax.tree.scale(1 / jnp.maximum(turns, 1), (total, gradients))
 
-        updates, optimizer = self._optimizer.update(gradients, state.optimizer, state.weights)
+        updates, moments = self._optimizer.update(gradients, state.optimizer, state.weights)
         weights = optax.apply_updates(state.weights, updates)
         # The average forgets quickly at first, so that it soon holds nothing of the random start.
         decay = jnp.minimum(self._config.average_decay, (1 + step) / (10 + step))
         average = state.average and optax.incremental_update(weights, state.average, 1 - decay)
         report = Report(loss, turns, optax.tree.norm(gradients), self._schedule(step))
-        return State(weights, optimizer, average), report
+        return State(weights, moments, average), report
 
     def _sums(self, weights: Weights, rows: tuple[Any, PRNGKeyArray]) -> Any:
         return jax.lax.psum(jax.value_and_grad(self._loss, has_aux=True)(weights, *rows), AXIS)

@@ -2,20 +2,21 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
-from grmr_jax.settings import Settings
+from grmr_jax.settings import Precision, Rate, Settings
 
 
 class GrmrConfig(Settings):
+    reader: Literal["grmr"] = "grmr"
     hidden: PositiveInt = 128  # For each direction of an LSTM.
     pos_width: PositiveInt = 12
     ner_width: PositiveInt = 8
-    dropout: float = Field(default=0.4, ge=0, lt=1)
+    dropout: Rate = 0.4
     memory: str = "gated"
     self_attention: Literal["raw", "projected"] = "raw"
     pointer_query: Literal["memory", "question"] = "memory"
-    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    precision: Precision = "auto"
 
 
 class FeatureSpec(Settings):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -19,6 +19,7 @@ from grmr_jax.progress import progress
 from grmr_jax.readers.examples import Targets, pad
 from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.readers.grmr.inputs import Inputs, Passage, Question
+from grmr_jax.readers.recipe import CONVERSATIONS, Features, read_prepared
 from grmr_jax.text import cache, pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.spans import Offsets, gold_span
@@ -44,6 +45,8 @@ class Columns(NamedTuple):
 
 @dataclass(frozen=True)
 class GrmrExample:
+    granularity: ClassVar[Shape] = Shape(tokens=16, turns=4, question_tokens=8)
+
     passage: str
     turns: tuple[Turn, ...]
     columns: Columns
@@ -75,13 +78,6 @@ class GrmrExample:
         )
 
 
-class Features(NamedTuple):
-    folder: Path
-    spec: FeatureSpec
-    dataset: Dataset
-    examples: list[GrmrExample]
-
-
 def prepare(dataset: Dataset, config: FeatureConfig) -> Path:
     """The folder that holds these features, which are computed unless the cache has them."""
     sources = {
@@ -95,17 +91,15 @@ def prepare(dataset: Dataset, config: FeatureConfig) -> Path:
 
 def open_features(folder: Path) -> Features:
     """Needs neither spaCy nor the word vectors."""
-    header = folder / "features.json"
-    if not (cache.is_whole(folder) and header.exists() and read_json(header)["format"] == FORMAT):
+    dataset, header = read_prepared(folder), folder / "features.json"
+    if not (header.exists() and read_json(header)["format"] == FORMAT):
         raise UserError(
-            f"{folder} is a folder, but holds no whole features of this release. "
-            "Name a data file, or a folder that `grmr prepare` printed."
+            f"{folder} was prepared for another reader or release. Run `grmr prepare` again."
         )
 
     def array(name: str) -> np.ndarray:
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
-    dataset = Dataset.from_json((folder / "conversations.json").read_bytes())
     ends, table = array("lengths").cumsum(axis=0)[:-1].T, array("vectors")
     columns = map(np.split, map(array, Columns._fields), ends)
     examples = [
@@ -135,7 +129,7 @@ def _build(folder: Path, dataset: Dataset, config: FeatureConfig, sources: dict[
         np.save(folder / name, np.concatenate(column))
     np.save(folder / "lengths", [list(map(len, row)) for row in rows])
     np.save(folder / "vectors", table)
-    (folder / "conversations.json").write_bytes(dataset.to_json())
+    (folder / CONVERSATIONS).write_bytes(dataset.to_json())
     tags = {"pos_tags": tokenizer.pos_tags, "ner_tags": tokenizer.ner_tags}
     spec = {**sources, **tags, "word_width": table.shape[1]}
     write_json(folder / "features.json", {"format": FORMAT, "spec": spec})

@@ -1,0 +1,19 @@
+# grmr train grmr_coqa
+#
+# The paper's recipe on all of CoQA, which is downloaded. It needs GloVe in the working directory
+# and spaCy's en_core_web_sm, and is meant for a GPU or TPU.
+# The paper reports 66.3 dev F1. This preset's score and time have not been measured.
+data:
+  train: coqa:train
+  dev: coqa:dev
+features:
+  spacy: en_core_web_sm
+  vectors: glove.840B.300d.zip
+model:
+  hidden: 128
+  dropout: 0.4
+train:
+  epochs: 30
+  batch_size: 8
+  learning_rate: 0.004
+  halve_after: [10]

@@ -1,0 +1,123 @@
+"""BERT's encoder, for one sequence. RoBERTa and DistilBERT are the same model in other sizes."""
+
+from typing import Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from grmr_jax.layers.attention import MASKED
+from grmr_jax.layers.linear import drop, split_key
+from grmr_jax.layers.products import product
+from grmr_jax.text.encoders import Architecture
+
+
+class Execution(NamedTuple):
+    """How the encoder is run, as opposed to what it is."""
+
+    dtype: DTypeLike = jnp.float32
+    dropout: float = 0.0
+    attention_dropout: float = 0.0
+    fused_attention: Literal["cudnn", "xla"] | None = None
+
+
+def normal(shape: tuple[int, ...], rngs: nnx.Rngs) -> nnx.Param:
+    return nnx.Param(0.02 * jax.random.normal(rngs.params(), shape))
+
+
+class Dense(nnx.Module):
+    def __init__(self, width: int, outputs: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
+        self.dtype = dtype
+        self.kernel = normal((width, outputs), rngs)
+        self.bias = nnx.Param(jnp.zeros(outputs))
+
+    def __call__(self, states: Float[Array, "tokens width"]) -> Float[Array, "tokens outputs"]:
+        return product("tw,wo->to", states, self.kernel[...], self.dtype) + self.bias[...]
+
+
+class Block(nnx.Module):
+    def __init__(self, sizes: Architecture, run: Execution, rngs: nnx.Rngs) -> None:
+        self.heads, self.run = sizes.heads, run
+        self.query_key_value = Dense(sizes.width, 3 * sizes.width, run.dtype, rngs)
+        self.attention_output = Dense(sizes.width, sizes.width, run.dtype, rngs)
+        self.attention_norm = _norm(sizes, rngs)
+        self.expand = Dense(sizes.width, sizes.inner_width, run.dtype, rngs)
+        self.contract = Dense(sizes.inner_width, sizes.width, run.dtype, rngs)
+        self.output_norm = _norm(sizes, rngs)
+
+    def __call__(
+        self,
+        states: Float[Array, "tokens width"],
+        mask: Bool[Array, " tokens"],
+        key: PRNGKeyArray | None,
+    ) -> Float[Array, "tokens width"]:
+        keys, rate = split_key(key, 3), self.run.dropout
+        attended = self.attention_output(self._attend(states, mask, keys[0]))
+        states = self.attention_norm(states + drop(attended, rate, keys[1]))
+        transformed = self.contract(_gelu(self.expand(states)))
+        return self.output_norm(states + drop(transformed, rate, keys[2]))
+
+    def _attend(
+        self,
+        states: Float[Array, "tokens width"],
+        mask: Bool[Array, " tokens"],
+        key: PRNGKeyArray | None,
+    ) -> Float[Array, "tokens width"]:
+        dtype, _, rate, fused = self.run
+        projected = self.query_key_value(states).reshape(len(states), 3, self.heads, -1)
+        if fused and (key is None or not rate):  # The fused kernel has no dropout.
+            length = jnp.maximum(mask.sum(dtype=jnp.int32), 1)[None]
+            attended = jax.nn.dot_product_attention(
+                *jnp.unstack(projected.astype(dtype), axis=1),
+                query_seq_lengths=length,
+                key_value_seq_lengths=length,
+                implementation=fused,
+            )
+            return jnp.where(mask[:, None], attended.reshape(states.shape), jnp.float32(0))
+        queries, keys, values = jnp.unstack(projected, axis=1)
+        scores = product("thd,uhd->htu", queries / queries.shape[-1] ** 0.5, keys, dtype)
+        weights = drop(jax.nn.softmax(jnp.where(mask, scores, MASKED)), rate, key)
+        return product("htu,uhd->thd", weights, values, dtype).reshape(states.shape)
+
+
+class Transformer(nnx.Module):
+    def __init__(self, sizes: Architecture, run: Execution, *, rngs: nnx.Rngs) -> None:
+        self.first_position, self.dropout = sizes.first_position, run.dropout
+        self.words = normal((sizes.vocabulary, sizes.width), rngs)
+        self.positions = normal((sizes.positions, sizes.width), rngs)
+        self.segments = normal((sizes.segments, sizes.width), rngs) if sizes.segments else None
+        self.norm = _norm(sizes, rngs)
+        self.blocks = nnx.List([Block(sizes, run, rngs) for _ in range(sizes.layers)])
+
+    def embed(self, ids: Int[Array, "*tokens"]) -> Float[Array, "*tokens width"]:
+        return self.words[...][ids]
+
+    def __call__(
+        self,
+        embedded: Float[Array, "tokens width"],
+        segments: Int[Array, " tokens"],
+        mask: Bool[Array, " tokens"],
+        *,
+        key: PRNGKeyArray | None = None,
+    ) -> Float[Array, "tokens width"]:
+        """From `embed`'s output, with anything added to it. Padding comes last."""
+        keys = split_key(key, 1 + len(self.blocks))
+        # Padding may run past the last position, and RoBERTa has a single segment.
+        positions = self.first_position + jnp.arange(len(mask))
+        embedded += self.positions[...].take(positions, axis=0, mode="clip")
+        if self.segments is not None:
+            embedded += self.segments[...].take(segments, axis=0, mode="clip")
+        states = drop(self.norm(embedded), self.dropout, keys[0])
+        for block, block_key in zip(self.blocks, keys[1:], strict=True):
+            states = block(states, mask, block_key)
+        return states
+
+
+def _norm(sizes: Architecture, rngs: nnx.Rngs) -> nnx.LayerNorm:
+    return nnx.LayerNorm(sizes.width, epsilon=sizes.epsilon, use_fast_variance=False, rngs=rngs)
+
+
+def _gelu(inputs: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    return inputs * (1 + jax.lax.erf(inputs / 2**0.5)) / 2

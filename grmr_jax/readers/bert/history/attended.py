@@ -1,0 +1,90 @@
+"""Att_PHQA and Att_PHA: word-level attention (Eq. 1-3) to the history as one sequence."""
+
+from typing import ClassVar, NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from grmr_jax.layers.attention import Mixture, masked_softmax
+from grmr_jax.layers.linear import uniform
+from grmr_jax.layers.products import product
+from grmr_jax.readers.bert.history.method import (
+    Embed,
+    History,
+    HistoryLayer,
+    HistoryMethod,
+    Text,
+    join,
+)
+from grmr_jax.text.pieces import Ids
+
+
+class Said(NamedTuple):
+    ids: Int[np.ndarray, "turns words"]
+    mask: Bool[np.ndarray, "turns words"]
+
+    @classmethod
+    def padded(cls, sequences: list[Ids], turns: int, words: int) -> Self:
+        """A sequence that is too long loses its end."""
+        said = cls(np.zeros((turns, words), np.int32), np.zeros((turns, words), bool))
+        for turn, ids in enumerate(sequences):
+            said.ids[turn, : len(ids)], said.mask[turn, : len(ids)] = ids[:words], True
+        return said
+
+
+class Relevance(nnx.Module):
+    """Eq. 1."""
+
+    def __init__(self, width: int, hidden: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
+        self.dtype = dtype
+        self.projection = uniform((width, hidden), width, rngs)  # U
+        self.diagonal = nnx.Param(jnp.ones(hidden))  # D
+
+    def __call__(
+        self, words: Float[Array, "tokens width"], history: Float[Array, "words width"]
+    ) -> Float[Array, "tokens words"]:
+        queries, keys = (
+            jnp.tanh(product("tw,wd->td", each, self.projection[...], self.dtype))
+            for each in (words, history)
+        )
+        return product("td,md->tm", queries * self.diagonal[...], keys, self.dtype)
+
+
+class WordAttention(HistoryLayer):
+    def __init__(self, width: int, hidden: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
+        self.dtype = dtype
+        self.relevance = Relevance(width, hidden, dtype, rngs)
+
+    def __call__(
+        self,
+        words: Float[Array, "tokens width"],
+        said: Said,
+        embed: Embed,
+        key: PRNGKeyArray | None,
+    ) -> Float[Array, "tokens width"]:
+        history = embed(jnp.ravel(said.ids))
+        weights = masked_softmax(self.relevance(words, history), jnp.ravel(said.mask))  # Eq. 2
+        return Mixture(weights, history).mixed(self.dtype)  # Eq. 3
+
+
+class AttPhqa(HistoryMethod):
+    TURNS: ClassVar[int | None] = 2
+
+    def inputs(self, window: Text, question: Ids, history: History) -> Said:
+        return Said.padded([join([question, *self._earlier(history)])], 1, self.config.window)
+
+    def layer(self, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> HistoryLayer:
+        return WordAttention(width, self.config.attention_width, dtype, rngs)
+
+    def _earlier(self, history: History) -> list[Ids]:
+        return [join([turn.question, turn.answer]) for turn in history]
+
+
+class AttPha(AttPhqa):
+    TURNS = None
+
+    def _earlier(self, history: History) -> list[Ids]:
+        return [turn.answer for turn in history]

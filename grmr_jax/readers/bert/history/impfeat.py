@@ -1,0 +1,80 @@
+"""The impression feature (Eq. 1-9): attention to the history's words, and then to its turns."""
+
+import zlib
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from grmr_jax.layers.attention import Mixture, masked_softmax
+from grmr_jax.layers.linear import uniform
+from grmr_jax.readers.bert.config import BertConfig
+from grmr_jax.readers.bert.history.attended import Relevance, Said
+from grmr_jax.readers.bert.history.method import (
+    Embed,
+    History,
+    HistoryLayer,
+    HistoryMethod,
+    Text,
+    join,
+)
+from grmr_jax.text.pieces import Ids
+
+EPSILON = 0.001
+
+
+class Impression(HistoryLayer):
+    def __init__(self, config: BertConfig, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
+        self.selection, self.selected, self.dtype = config.selection, config.selected_turns, dtype
+        self.relevance = Relevance(width, config.attention_width, dtype, rngs)
+        self.turn_scorer = uniform((width,), width, rngs)  # The D of Eq. 4.
+
+    def __call__(
+        self,
+        words: Float[Array, "tokens width"],
+        inputs: tuple[Said, Array],
+        embed: Embed,
+        key: PRNGKeyArray | None,
+    ) -> Float[Array, "tokens width"]:
+        said, seed = inputs
+        history, mask = embed(jnp.ravel(said.ids)), jnp.asarray(said.mask)
+        flat_scores = self.relevance(words, history)  # Eq. 1
+        scores = flat_scores.reshape(-1, *mask.shape)
+        weights = masked_softmax(flat_scores, mask.ravel()).reshape(scores.shape)  # Eq. 2
+        weights *= self._kernel(scores, mask, jax.random.key(seed) if key is None else key)  # Eq. 8
+        # Eq. 4 and 5 are linear in the sums of Eq. 9, so those are never formed turn by turn.
+        word_scores = (history @ self.turn_scorer[...]).reshape(mask.shape)
+        turn_weights = masked_softmax((weights * word_scores).sum(-1), mask.any(-1))  # Eq. 4
+        weights *= turn_weights[..., None]
+        return Mixture(weights.reshape(flat_scores.shape), history).mixed(self.dtype)  # Eq. 5
+
+    def _kernel(
+        self,
+        scores: Float[Array, "tokens turns words"],
+        mask: Bool[Array, "turns words"],
+        key: PRNGKeyArray,
+    ) -> Float[Array, "#tokens #turns #words"]:
+        if self.selection == "off":
+            return jnp.ones((1, 1, 1))
+        if self.selection == "random":
+            return jnp.where(jax.random.bernoulli(key, 0.5, scores.shape), 1, EPSILON)
+        totals = jnp.where(mask.any(-1), scores.sum(-1, where=mask), -jnp.inf)  # Eq. 6
+        ranks = jnp.argsort(-totals).argsort()
+        return jnp.where(ranks < self.selected, 1, EPSILON)[..., None]  # Eq. 7
+
+
+class ImpFeat(HistoryMethod):
+    TURNS = 4
+
+    def inputs(self, window: Text, question: Ids, history: History) -> tuple[Said, np.uint32]:
+        """The seed serves random selection in evaluation, where a model is given no key."""
+        assert self.turns
+        turns = [join([turn.question, turn.answer]) for turn in history]
+        seed = np.uint32(zlib.crc32(join([question, *turns]).tobytes()))
+        return Said.padded(turns, self.turns, self.config.turn_tokens), seed
+
+    def layer(self, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> HistoryLayer:
+        return Impression(self.config, width, dtype, rngs)

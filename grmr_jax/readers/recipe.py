@@ -1,0 +1,78 @@
+"""What a run asks of a reader: features for its data, a model, and examples for that model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+
+from grmr_jax.data.conversations import Dataset
+from grmr_jax.errors import UserError
+from grmr_jax.layers.blueprint import Weights
+from grmr_jax.readers.examples import Example
+from grmr_jax.text import cache
+
+CONVERSATIONS = "conversations.json"
+
+
+class Features(NamedTuple):
+    folder: Path
+    spec: Any  # What a model must find unchanged in any features that it reads.
+    dataset: Dataset
+    conversations: Sequence[Any]  # In the reader's own form.
+
+
+def read_prepared(folder: Path) -> Dataset:
+    if not (cache.is_whole(folder) and (folder / CONVERSATIONS).exists()):
+        raise UserError(
+            f"{folder} is a folder, but holds no whole features. "
+            "Name a data file, or a folder that `grmr prepare` printed."
+        )
+    return Dataset.from_json((folder / CONVERSATIONS).read_bytes())
+
+
+class Recipe(ABC):
+    """Made from a reader's settings, which it checks as far as it can without slow work."""
+
+    UNIT: ClassVar[str]  # What the loss is averaged over.
+
+    @abstractmethod
+    def prepare(self, dataset: Dataset) -> Path:
+        """A folder in the cache from which `open` reads the data set's features."""
+
+    @abstractmethod
+    def open(self, folder: Path) -> Features: ...
+
+    @abstractmethod
+    def examples(self, features: Sequence[Features]) -> list[Example]:
+        """All that must be run to answer every question, with gold answers as the history."""
+
+    @abstractmethod
+    def build(
+        self, spec: Any, *, dialog_acts: bool, dtype: DTypeLike, platform: str, rngs: nnx.Rngs
+    ) -> nnx.Module:
+        """A model from a batch of the examples' inputs, and keys, to logits and traces."""
+
+    @abstractmethod
+    def max_answer_tokens(self, dataset: Dataset) -> int: ...
+
+    def check_sources(self) -> None:  # noqa: B027
+        """Fail now if `prepare` lacks something, rather than after data has been downloaded."""
+
+    def training_examples(self, features: Sequence[Features], seed: int) -> list[Example]:
+        return self.examples(features)
+
+    def pretrained(self, shapes: Weights) -> dict[str, np.ndarray]:
+        """The weights that don't start at random."""
+        return {}
+
+    def rate_factor(self, weight: str) -> float:
+        """How much faster than the others a weight learns."""
+        return 1.0
+
+    def files(self) -> dict[str, str]:
+        """Texts, by file name, that a trained model needs beside its weights."""
+        return {}
