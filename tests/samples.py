@@ -1,0 +1,61 @@
+"""Small model-written files in the official layouts."""
+
+import json
+from pathlib import Path
+
+ENCODERS = Path(__file__).with_name("encoders")
+STORY = "Nora built a raft in May.  She didn't sail it until the well-known “Reed Fair”."
+
+
+def reply(number, text, rationale=None):
+    start = STORY.index(rationale) if rationale else -1
+    end = start + len(rationale) if rationale else -1
+    return {"turn_id": number, "input_text": text, "span_start": start, "span_end": end}
+
+
+def coqa_file():
+    questions = "What did Nora build?", "Did she sail it at once?", "Who helped?"
+    story = {
+        "source": "mctest",
+        "id": "raft",
+        "story": STORY,
+        "questions": [{"turn_id": n, "input_text": q} for n, q in enumerate(questions, 1)],
+        "answers": [
+            reply(1, "a raft", "Nora built a raft"),
+            reply(2, "No.", "She didn't sail it"),
+            reply(3, "unknown"),
+        ],
+        "additional_answers": {
+            "0": [reply(1, "raft in May", "a raft in May"), reply(2, "no"), reply(3, "nobody")]
+        },
+    }
+    return {"version": "1.0", "data": [story, {**story, "id": "fair", "source": "reddit"}]}
+
+
+def span(text):
+    return {"text": text, "answer_start": f"{STORY} CANNOTANSWER".index(text)}
+
+
+def quac_file():
+    def question(number, text, answers, yesno):
+        return {
+            "id": f"C_raft_q#{number}",
+            "question": text,
+            "orig_answer": span(answers[0]),
+            "answers": [span(answer) for answer in answers],
+            "yesno": yesno,
+            "followup": "m",
+        }
+
+    questions = [
+        question(0, "What did Nora build?", ["a raft", "built a raft"], "x"),
+        question(1, "Did she sail it?", ["She didn't sail it"], "n"),
+        question(2, "Who helped?", ["CANNOTANSWER", "Nora"], "x"),
+    ]
+    dialog = {"id": "C_raft", "context": f"{STORY} CANNOTANSWER", "qas": questions}
+    return {"data": [{"title": "Nora", "paragraphs": [dialog]}]}
+
+
+def saved(path, value):
+    path.write_text(json.dumps(value), encoding="utf-8")
+    return str(path)

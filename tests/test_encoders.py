@@ -1,0 +1,146 @@
+import json
+import shutil
+import socket
+
+import huggingface_hub
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+from samples import ENCODERS
+
+from grmr_jax.errors import UserError
+from grmr_jax.layers.blueprint import Blueprint
+from grmr_jax.layers.linear import drop
+from grmr_jax.layers.transformer import Execution
+from grmr_jax.layers.weight_names import load_pretrained
+from grmr_jax.readers.bert.config import BertConfig
+from grmr_jax.readers.bert.model import Bert, Inputs
+from grmr_jax.readers.bert.recipe import BertRecipe
+from grmr_jax.text.encoders import WEIGHTS, read_architecture
+
+FAMILIES = "bert", "roberta", "distilbert"
+PLAIN = Execution()
+
+
+def load(folder, run=PLAIN):
+    sizes = read_architecture(folder)
+    blueprint = Blueprint(lambda rngs: Bert(sizes, run, {}, dialog_acts=False, rngs=rngs))
+    given = load_pretrained(folder / WEIGHTS, sizes, blueprint.shapes)
+    zeros = {name: np.zeros(each.shape, np.float32) for name, each in blueprint.shapes.items()}
+    return blueprint.bind(jax.device_put(zeros | given))
+
+
+def states(model, expected, padding=0):
+    ids, segments = (np.pad(expected[name], (0, padding)) for name in ("ids", "segments"))
+
+    @jax.jit
+    def encode(ids):
+        return model.encoder(model.encoder.embed(ids), segments, jnp.arange(len(ids)) < 12)
+
+    return encode(ids)[:12]
+
+
+def expected_of(family):
+    return load_file(ENCODERS / family / "expected.safetensors")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(ENCODERS / "bert", tmp_path / "encoder")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("padding", "fused"), [(0, None), (84, None), (84, "xla")])
+def test_hidden_states_equal_pytorchs(family, padding, fused):
+    model, expected = load(ENCODERS / family, Execution(fused_attention=fused)), expected_of(family)
+    np.testing.assert_allclose(states(model, expected, padding), expected["states"], atol=1e-5)
+
+
+def test_a_span_head_is_kept():
+    expected, real = expected_of("distilbert"), np.ones(12, bool)
+    window = Inputs(expected["ids"], expected["segments"], real, real, {})
+    logits = jax.jit(load(ENCODERS / "distilbert").read)(window, None)
+    np.testing.assert_allclose(logits.start[0], expected["start"], atol=1e-5)
+
+
+def test_old_names_no_prefix_and_half_precision(folder):
+    def old(name):
+        return name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
+
+    weights = load_file(folder / WEIGHTS)
+    renamed = {old(n).removeprefix("bert."): w.astype(np.float16) for n, w in weights.items()}
+    save_file(renamed, folder / WEIGHTS)
+    expected = expected_of("bert")
+    np.testing.assert_allclose(states(load(folder), expected), expected["states"], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("encoder.layer.1.attention.self.key.bias", None, "lacks the weight"),
+        ("encoder.layer.2.output.dense.bias", np.zeros(16), "no place for:"),
+        ("encoder.layer.0.output.dense.bias", np.zeros(3), "shape of"),
+    ],
+)
+def test_a_faulty_weight_is_named(folder, name, value, message):
+    weights = load_file(folder / WEIGHTS) | {f"bert.{name}": value}
+    save_file({key: each for key, each in weights.items() if each is not None}, folder / WEIGHTS)
+    with pytest.raises(UserError, match=f"{message} {name}"):
+        load(folder)
+
+
+def recipe(encoder, **settings):
+    settings = {"window": 64, "question_tokens": 20} | settings
+    return BertRecipe.from_encoder(BertConfig(encoder=str(encoder), **settings))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model_type": "gpt2"}, "model_type.*'bert', 'roberta' or 'distilbert'"),
+        ({"hidden_act": "relu"}, "hidden_act"),
+        ({"position_embedding_type": "relative_key"}, "position_embedding_type"),
+        ({"max_position_embeddings": 63}, "reads at most 63 tokens"),
+        ({"vocab_size": 50}, "Save the two together"),
+    ],
+)
+def test_an_encoder_that_would_be_misread_is_refused(folder, changes, message):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | changes))
+    with pytest.raises(UserError, match=message):
+        recipe(folder)
+
+
+@pytest.mark.parametrize("file", ["config.json", WEIGHTS, "vocab.txt"])
+def test_a_missing_file_is_named(folder, file):
+    (folder / file).unlink()
+    with pytest.raises(UserError, match=file):
+        recipe(folder)
+
+
+def test_a_window_needs_room_for_the_passage():
+    with pytest.raises(UserError, match="no room for the passage"):
+        recipe(ENCODERS / "roberta", question_tokens=60)
+
+
+def test_an_unreachable_hub(monkeypatch, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        download = huggingface_hub.snapshot_download
+        monkeypatch.setattr(
+            huggingface_hub,
+            "snapshot_download",
+            lambda name, **rest: download(name, endpoint=endpoint, cache_dir=tmp_path, **rest),
+        )
+        with pytest.raises(UserError, match="'some/model' is no folder, and the Hugging Face Hub"):
+            recipe("some/model")
+
+
+def test_dropout_of_elements_keeps_the_mean():
+    dropped = drop(jnp.ones((301, 333)), 0.1, jax.random.key(0))
+    assert (dropped == 0).mean() == pytest.approx(0.1, abs=0.005)
+    assert dropped.mean() == pytest.approx(1, abs=0.005)
+    assert len(np.unique(dropped, axis=0)) == 301

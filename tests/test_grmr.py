@@ -1,0 +1,193 @@
+from dataclasses import replace
+from functools import cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+from plain_grmr import PlainGrmr
+
+from grmr_jax.data.conversations import Turn
+from grmr_jax.data.plan import Batch, Shape
+from grmr_jax.layers.blueprint import Blueprint
+from grmr_jax.memory.rules import RULES
+from grmr_jax.readers.examples import collate
+from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
+from grmr_jax.readers.grmr.features import Columns, GrmrExample
+from grmr_jax.readers.grmr.model import Grmr
+from grmr_jax.readers.loss import answer_loss
+
+SPEC = FeatureSpec(
+    pipeline="", vectors="", word_width=6, pos_tags=list("abcd"), ner_tags=list("abc")
+)
+CONFIG = GrmrConfig(hidden=4, pos_width=3, ner_width=2)
+VARIANTS = [{"memory": name} for name in RULES]
+VARIANTS += [{"self_attention": "projected", "pointer_query": "question"}]
+SHAPE = Shape(tokens=9, turns=4, question_tokens=5)
+TABLE = np.random.default_rng(0).normal(size=(20, SPEC.word_width)).astype(np.float32)
+
+
+def example(tokens, question_lengths, seed):
+    rng, turns = np.random.default_rng(seed), len(question_lengths)
+    columns = Columns(
+        words=rng.integers(len(TABLE), size=tokens),
+        pos=rng.integers(4, size=tokens),
+        ner=rng.integers(3, size=tokens),
+        offsets=np.zeros((tokens, 2), int),
+        question_words=rng.integers(len(TABLE), size=sum(question_lengths)),
+        question_lengths=np.array(question_lengths),
+        matches=rng.random((turns * tokens, 3)) < 0.3,
+        targets=rng.integers([tokens + 3, tokens + 3, 3, 3], size=(turns, 4)),
+    )
+    return GrmrExample("", (Turn("", ""),) * turns, columns, TABLE)
+
+
+EXAMPLES = [example(9, [5, 2, 3, 1], seed=1), example(6, [3, 4, 2], seed=2)]
+
+
+def batch_of(examples, shape=SHAPE, rows=2):
+    return collate(examples, Batch(np.arange(len(examples)), shape), rows)
+
+
+class Subject:
+    def __init__(self, config, dtype):
+        blueprint = Blueprint(
+            lambda rngs: Grmr(config, SPEC, dialog_acts=True, dtype=dtype, rngs=rngs)
+        )
+        # Larger than the first weights and with no zero biases, so that every term matters.
+        rng = np.random.default_rng(3)
+        self.weights = {
+            name: rng.normal(0, 0.4, leaf.shape).astype(np.float32)
+            for name, leaf in blueprint.shapes.items()
+        }
+        self.model = blueprint.bind(jax.device_put(self.weights))
+        self._run = jax.jit(lambda weights, inputs, keys: blueprint.bind(weights)(inputs, keys))
+
+        def loss(weights, inputs, targets, keys):
+            return answer_loss(blueprint.bind(weights)(inputs, keys)[0], targets)[0]
+
+        self._gradients = jax.jit(jax.grad(loss))
+
+    def run(self, batch, keys=None):
+        return jax.device_get(self._run(self.weights, batch[0], keys))
+
+    def gradients(self, batch, keys=None):
+        return jax.device_get(self._gradients(self.weights, *batch, keys))
+
+
+@cache
+def subject(config=CONFIG, dtype=jnp.float32):
+    return Subject(config, dtype)
+
+
+def real_logits(logits, row, example):
+    tokens, turns, _ = example.shape
+    start, end, *heads = (each[row, :turns] for each in logits)
+    return np.hstack([start[:, :tokens], end[:, :tokens], *heads])
+
+
+def keys_for(rows):
+    return jax.vmap(jax.random.key)(np.arange(rows))
+
+
+@pytest.mark.parametrize("changes", VARIANTS, ids=str)
+def test_equals_a_plain_reading_of_the_equations(changes):
+    config = CONFIG.model_copy(update=changes)
+    logits, _ = subject(config).run(batch_of(EXAMPLES))
+    for row, each in enumerate(EXAMPLES):
+        columns = each.columns
+        words = np.split(TABLE[columns.question_words], columns.question_lengths.cumsum()[:-1])
+        questions = zip(words, np.split(columns.matches, len(words)), strict=True)
+        turns = PlainGrmr(subject(config).weights, config).converse(
+            TABLE[columns.words], columns.pos, columns.ner, questions
+        )
+        expected = [np.concatenate(turn) for turn in turns]
+        np.testing.assert_allclose(real_logits(logits, row, each), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dropout", [False, True])
+def test_padding_and_neighbours_change_no_logit(dropout):
+    short = example(6, [3, 0, 2], seed=2)  # Its second question has no words.
+    alone, _ = subject().run(batch_of([short], short.shape, 1), keys_for(1) if dropout else None)
+    batch = batch_of([short, EXAMPLES[0]], Shape(16, 7, 8), rows=4)
+    passage, questions, _ = batch[0]
+    passage.words[~passage.mask] = questions.words[~questions.mask] = 7  # Whatever it holds.
+    padded, _ = subject().run(batch, keys_for(4) if dropout else None)
+    np.testing.assert_allclose(
+        real_logits(padded, 0, short), real_logits(alone, 0, short), atol=1e-5
+    )
+
+
+def test_padding_changes_no_gradient():
+    tight = subject().gradients(batch_of(EXAMPLES))
+    padded = subject().gradients(batch_of(EXAMPLES, Shape(16, 7, 8), rows=4))
+    for name in tight:
+        np.testing.assert_allclose(padded[name], tight[name], atol=1e-4, err_msg=name)
+
+
+def test_dropout_follows_its_key():
+    batch = batch_of([EXAMPLES[0]] * 2)
+    first, second = subject().run(batch, keys_for(2))[0].kinds
+    assert np.abs(first - second).min() > 0
+    np.testing.assert_array_equal(subject().run(batch, keys_for(2))[0].kinds[0], first)
+
+
+def logits_with_another_question(config, turn):
+    batch = batch_of(EXAMPLES)
+    before, _ = subject(config).run(batch)
+    batch[0].questions.words[0, turn] += 1
+    batch[0].questions.matches[0, turn] ^= True
+    after, _ = subject(config).run(batch)
+    return (real_logits(logits, 0, EXAMPLES[0]) for logits in (before, after))
+
+
+@pytest.mark.parametrize("memory", RULES)
+def test_a_question_reaches_no_earlier_turn_and_later_ones_only_through_memory(memory):
+    before, after = logits_with_another_question(CONFIG.model_copy(update={"memory": memory}), 1)
+    changed = (before != after).any(axis=1).tolist()
+    assert changed == [False, True, memory != "none", memory != "none"]
+
+
+def test_no_logit_depends_on_an_answer():
+    columns = EXAMPLES[0].columns
+    other = replace(EXAMPLES[0], columns=columns._replace(targets=0 * columns.targets))
+    logits, _ = subject().run(batch_of([EXAMPLES[0], other]))
+    np.testing.assert_allclose(
+        real_logits(logits, 0, other), real_logits(logits, 1, other), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("changes", VARIANTS, ids=str)
+def test_every_parameter_gets_a_finite_gradient(changes):
+    gradients = subject(CONFIG.model_copy(update=changes)).gradients(batch_of(EXAMPLES))
+    for name, gradient in gradients.items():
+        assert np.isfinite(gradient).all() and np.abs(gradient).max() > 1e-6, name
+
+
+def test_bfloat16_stays_near_float32():
+    batch, half = batch_of(EXAMPLES), subject(CONFIG, jnp.bfloat16)
+    exact, rounded = (real_logits(s.run(batch)[0], 0, EXAMPLES[0]) for s in (subject(), half))
+    assert 0 < np.abs(exact - rounded).max() < 0.05
+    expected = subject().gradients(batch)
+    for name, gradient in half.gradients(batch).items():
+        error = np.linalg.norm(gradient - expected[name])
+        assert gradient.dtype == np.float32
+        assert error < 0.1 * np.linalg.norm(expected[name]) + 1e-3, name
+
+
+def test_turn_by_turn_equals_the_scan():
+    logits, traces = subject().run(batch_of(EXAMPLES))
+    model, (passage, questions, _) = subject().model, EXAMPLES[0].inputs(SHAPE)
+    encoded = nnx.jit(Grmr.encode_passage)(model, passage)
+    memory = model.rule.start(encoded)
+
+    @jax.jit
+    def ask(memory, question):
+        return model.turn(passage, encoded, memory, question, model.encode_question(question))
+
+    for turn, question in enumerate(map(questions._make, zip(*questions, strict=True))):
+        memory, (own, _) = ask(memory, question)
+        np.testing.assert_allclose(own.start, logits.start[0, turn], atol=1e-5)
+    assert (traces["passage_gate"][0, 0], traces["question_gate"][0, 0]) == (0, 1)
+    assert all(((gate[0, 1:] > 0) & (gate[0, 1:] < 1)).all() for gate in traces.values())
