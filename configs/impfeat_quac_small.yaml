@@ -6,10 +6,10 @@ model:
   reader: bert
   encoder: distilbert/distilbert-base-cased-distilled-squad
   history: impfeat
-  history_rate: 20
+  history_rate: 25
   other_windows: 0.15
 train:
   epochs: 1
   max_steps: null
   batch_size: 8
-  learning_rate: 5.0e-5
+  learning_rate: 6.0e-5

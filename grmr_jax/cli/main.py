@@ -36,7 +36,7 @@ class _Command(click.Command):
             raise _Mistake(printable(str(error))) from error
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group()
 @click.version_option(package_name="grmr-jax")
 def main() -> None:
     """Conversational question answering in JAX."""
