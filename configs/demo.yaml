@@ -1,4 +1,7 @@
 # grmr train demo
+#
+# GRMR at a small size, on generated conversations. It downloads nothing.
+# Expect a test F1 above 90, in under 3 minutes on 2 cores.
 data:
   train: demo:train
   dev: demo:dev
@@ -11,7 +14,7 @@ model:
   dropout: 0.1
 train:
   epochs: 5
-  batch_size: 16
+  batch_size: 8
   shapes: 1
-  learning_rate: 0.01
-  halve_after: [3, 4]
+  learning_rate: 0.003 # Much higher, and the passage gate can shut for good before it is of use.
+  halve_after: [4]
