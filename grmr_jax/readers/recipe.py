@@ -38,6 +38,7 @@ class Recipe(ABC):
     """Made from a reader's settings, which it checks as far as it can without slow work."""
 
     UNIT: ClassVar[str]  # What the loss is averaged over.
+    MAX_CPU_DEVICES: ClassVar[int]  # Each holds a copy of the weights and the optimiser's state.
 
     @abstractmethod
     def prepare(self, dataset: Dataset) -> Path:

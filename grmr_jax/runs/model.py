@@ -32,7 +32,8 @@ class Evaluation(NamedTuple):
 
 class Model:
     def __init__(self, config: Config, manifest: Manifest, recipe: Recipe) -> None:
-        self.recipe, self.devices = recipe, Devices(config.train.batch_size)
+        self.recipe = recipe
+        self.devices = Devices(config.train.batch_size, recipe.MAX_CPU_DEVICES)
         self.dtype = self.devices.dtype(config.model.precision)
         build = partial(
             recipe.build,

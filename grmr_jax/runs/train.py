@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -78,8 +79,9 @@ def _task(
         "%d %s in %d batches. Shapes to compile: %d. Padding: %.0f%% of the work.",
         *(turns, recipe.UNIT, len(plan), len(plan.groups), 100 * plan.padding(rows)),
     )
-    if lost := sum(int((example.targets[:, 0] == IGNORED).sum()) for example in examples):
-        log.warning("%d answers share no word with their passage and aren't trained on.", lost)
+    starts = (zip(each.turns, each.targets[:, 0], strict=True) for each in examples)
+    if lost := {turn.id for turn, start in chain.from_iterable(starts) if start == IGNORED}:
+        log.warning("%d answers share no word with their passage and aren't trained on.", len(lost))
 
     def evaluate(step: int, weights: Weights) -> Metrics:
         on_dev[step] = model.evaluate(weights, splits["dev"], threshold=None)

@@ -17,15 +17,14 @@ T = TypeVar("T")
 
 AXIS = "rows"
 SPLIT, SHARED = jax.P(AXIS), jax.P()
-MAX_CPU_DEVICES = 8
 _PATIENCE = "xla_cpu_collective_call_terminate_timeout_seconds"
 
 
 class Devices:
     """Each holds all the weights and an equal share of a batch's rows."""
 
-    def __init__(self, batch_size: int) -> None:
-        _configure_jax()
+    def __init__(self, batch_size: int, max_cpu_devices: int = 1) -> None:
+        _configure_jax(max_cpu_devices)
         devices = jax.devices()[:batch_size]
         self.mesh = Mesh(devices, (AXIS,), axis_types=(AxisType.Auto,))
         self.rows = -(-batch_size // len(devices)) * len(devices)
@@ -76,7 +75,7 @@ class Devices:
         return self.platform != "cuda" or float(self._first.compute_capability) >= 8
 
 
-def _configure_jax() -> None:
+def _configure_jax(max_cpu_devices: int) -> None:
     """Defaults for whatever the user has not chosen."""
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
@@ -85,10 +84,10 @@ def _configure_jax() -> None:
         # By default XLA aborts the process when one CPU device waits a minute for another.
         os.environ["XLA_FLAGS"] = f"{flags} --{_PATIENCE}=86400".strip()
     if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags:
-        # A token loop keeps one core busy, so each core becomes a device with rows of its own.
+        # Much of a step keeps only one core busy, so cores become devices with rows of their own.
         # That can't be changed once the program has computed anything.
         with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", min(_cores(), MAX_CPU_DEVICES))
+            jax.config.update("jax_num_cpu_devices", min(_cores(), max_cpu_devices))
 
 
 def _cores() -> int:

@@ -30,10 +30,11 @@ MAX_ANSWER_PIECES = 40
 
 class BertRecipe(Recipe):
     UNIT = "windows"
+    MAX_CPU_DEVICES = 2
 
     def __init__(self, config: BertConfig, spec: EncoderSpec, folder: Path) -> None:
         """`folder` holds the tokenizer: it is the encoder's, or that of a run."""
-        self._config, self._spec, self.folder = config, spec, folder
+        self._config, self._spec, self._folder = config, spec, folder
         self._tokenizer = PieceTokenizer(folder)
         _check_sizes(config, spec.architecture, self._tokenizer)
         self._methods = chosen_methods(config, self._tokenizer)
@@ -111,7 +112,7 @@ class BertRecipe(Recipe):
         return MAX_ANSWER_PIECES
 
     def pretrained(self, shapes: Weights) -> dict[str, np.ndarray]:
-        return load_pretrained(self.folder / encoders.WEIGHTS, self._spec.architecture, shapes)
+        return load_pretrained(self._folder / encoders.WEIGHTS, self._spec.architecture, shapes)
 
     def rate_factor(self, weight: str) -> float:
         return self._config.history_rate if weight.startswith("history.") else 1.0

@@ -20,6 +20,7 @@ from grmr_jax.text.config import FeatureConfig
 
 class GrmrRecipe(Recipe):
     UNIT = "turns"
+    MAX_CPU_DEVICES = 8
 
     def __init__(self, config: GrmrConfig, features: FeatureConfig) -> None:
         find_rule(config.memory)
