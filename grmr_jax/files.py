@@ -1,14 +1,20 @@
 """Reading users' files, and writing files whole or not at all."""
 
+import io
 import json
 import os
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import platformdirs
 
 from grmr_jax.errors import UserError
+
+if TYPE_CHECKING:
+    from etils import epath
+
+AnyPath: TypeAlias = "Path | epath.Path"  # All paths of a run's folder are the second kind.
 
 
 def cache_root() -> Path:
@@ -16,13 +22,15 @@ def cache_root() -> Path:
     return Path(chosen).expanduser().absolute()
 
 
-def read_text(path: Path) -> str:
+def read_text(path: AnyPath) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with io.TextIOWrapper(path.open("rb"), "utf-8-sig") as text:
+            return text.read()
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from error
     except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        cause = error.strerror or repr(error)
+        raise UserError(f"Cannot read {path}: {cause}. Check the path.") from error
 
 
 def parse_json(text: str, origin: object) -> Any:
@@ -32,11 +40,11 @@ def parse_json(text: str, origin: object) -> Any:
         raise UserError(f"{origin} is not valid JSON: {error}. Mend or replace it.") from error
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: AnyPath) -> Any:
     return parse_json(read_text(path), path)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: AnyPath, text: str) -> None:
     """Replace `path` in one step, so that a failure leaves what was there."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
@@ -46,8 +54,8 @@ def write_text(path: Path, text: str) -> None:
     except OSError as error:
         if draft.exists():
             draft.unlink()
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+        raise UserError(f"Cannot write {path}: {error.strerror or repr(error)}.") from error
 
 
-def write_json(path: Path, value: object) -> None:
+def write_json(path: AnyPath, value: object) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")

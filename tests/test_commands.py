@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from filelock import FileLock
-from orbax.checkpoint import v1 as ocp
+from processes import journal, last_state
 from samples import ENCODERS, coqa_file, quac_file, saved
 
 from grmr_jax.cli.main import main
@@ -71,7 +72,8 @@ def test_a_run_records_itself(run):
     assert json.loads((run / "versions.json").read_text())["jax"] == jax.__version__
     assert json.loads((run / "run.json").read_text())["format"] == 1
     assert next((run / "tensorboard").glob("events.*")).stat().st_size > 1000
-    lines = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+    lines = journal(run)
+    assert 0 < lines[0]["padding"] < 1 and lines[0]["peak_memory_mib"] > 100
     dev = {line["step"]: line["f1"] for line in lines if line["split"] == "dev"}
     result = json.loads((run / "result.json").read_text())
     assert list(dev) == [3, 6, 9]
@@ -82,21 +84,19 @@ def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(run, tmp_path, monkeyp
     take_step = Stepper.__call__
 
     def interrupted(self, state, batch, step):
-        if step == 5:  # Past the checkpoint at step 4, in the middle of an epoch.
-            raise KeyboardInterrupt
+        if step == 3:  # The fifth step is the last one taken, in the middle of an epoch.
+            signal.raise_signal(signal.SIGINT)
         return take_step(self, state, batch, step)
 
     with monkeypatch.context() as patch:
         patch.setattr(Stepper, "__call__", interrupted)
-        train(tmp_path, status=1)
-    assert (tmp_path / "checkpoints/4").exists() and not (tmp_path / "result.json").exists()
+        assert "Repeat the command" in train(tmp_path, status=130).stderr
+    assert (tmp_path / "checkpoints/5").exists() and not (tmp_path / "result.json").exists()
     train(tmp_path)
 
     def outcome(folder):
-        lines = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
-        journal = [line | {"turns_per_second": 0} for line in lines]
-        state = ocp.load_checkpointables(folder / "checkpoints/9")
-        return state["weights"], state["training"], journal, (folder / "result.json").read_text()
+        lines = [line | {"turns_per_second": 0, "peak_memory_mib": 0} for line in journal(folder)]
+        return last_state(folder), lines, (folder / "result.json").read_text()
 
     jax.tree.map(np.testing.assert_array_equal, outcome(tmp_path), outcome(run))
 
@@ -165,7 +165,7 @@ def test_eval_refuses_what_would_be_wrong(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "copy")
     for file in copy.glob("checkpoints/*/weights/**/d/*"):
         file.write_bytes(b"")
-    assert "Cannot load the checkpoint" in refusal(copy)
+    assert "No checkpoint in" in refusal(copy)
     saved(copy / "run.json", {"format": 2})
     assert "Upgrade grmr-jax" in refusal(copy)
 
@@ -217,6 +217,17 @@ def test_bert_learns_a_file_by_heart_and_needs_only_its_run(tmp_path, family, fi
     for turn in dataset.turns():
         assert words(found[turn.id].text) == words(turn.answer.text)
         assert found[turn.id].yesno == turn.answer.yesno
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--hosts", 2], "need --coordinator"),
+        (["--coordinator", "nowhere"], "HOST:PORT"),
+    ],
+)
+def test_hosts_that_cannot_meet_are_refused(options, message):
+    assert message in grmr("train", *options, status=2).stderr
 
 
 def test_score_shows_missing_turns_and_no_escape_codes(tmp_path):

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -47,7 +47,7 @@ EXAMPLES = [example(9, [5, 2, 3, 1], seed=1), example(6, [3, 4, 2], seed=2)]
 
 
 def batch_of(examples, shape=SHAPE, rows=2):
-    return collate(examples, Batch(np.arange(len(examples)), shape), rows)
+    return collate(examples, Batch(np.arange(len(examples)), shape), range(rows))
 
 
 class Subject:
@@ -117,6 +117,33 @@ def test_padding_and_neighbours_change_no_logit(dropout):
     np.testing.assert_allclose(
         real_logits(padded, 0, short), real_logits(alone, 0, short), atol=1e-5
     )
+
+
+@pytest.mark.parametrize("changes", [{"remat": "keep_products", "unroll": 2}, {"remat": "none"}])
+def test_how_a_step_is_run_changes_no_gradient(changes):
+    usual = subject().gradients(batch_of(EXAMPLES))
+    other = subject(CONFIG.model_copy(update=changes)).gradients(batch_of(EXAMPLES))
+    for name in usual:
+        np.testing.assert_allclose(other[name], usual[name], rtol=1e-4, atol=1e-5)
+
+
+def test_each_policy_stores_more_than_the_one_before():
+    def stored(remat):
+        config = CONFIG.model_copy(update={"remat": remat})
+        model = Blueprint(
+            lambda rngs: Grmr(config, SPEC, dialog_acts=True, dtype=jnp.bfloat16, rngs=rngs)
+        )
+        run = partial(jax.vjp, lambda weights: model.bind(weights)(batch_of(EXAMPLES)[0])[0])
+        return sum(leaf.size for leaf in jax.tree.leaves(jax.eval_shape(run, model.shapes)))
+
+    assert stored("turn") < stored("keep_products") < stored("none")
+
+
+def test_a_hosts_share_is_those_rows_of_the_whole_batch():
+    batch = Batch(np.arange(2), SHAPE)
+    shares = [collate(EXAMPLES, batch, rows) for rows in (range(1), range(1, 3), range(3, 4))]
+    joined = jax.tree.map(lambda *parts: np.concatenate(parts), *shares)
+    jax.tree.map(np.testing.assert_array_equal, joined, batch_of(EXAMPLES, rows=4))
 
 
 def test_padding_changes_no_gradient():

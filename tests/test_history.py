@@ -112,7 +112,7 @@ class Subject:
         self.weights = self.blueprint.init(0, recipe.pretrained(self.blueprint.shapes))
 
     def batch(self, chosen, tokens, rows):
-        return collate(self.windows, Batch(np.array(chosen), Shape(tokens, 1, 1)), rows)
+        return collate(self.windows, Batch(np.array(chosen), Shape(tokens, 1, 1)), range(rows))
 
     def logits(self, weights, inputs, keys=None):
         return self.blueprint.bind(weights)(inputs, keys)[0]

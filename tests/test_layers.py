@@ -6,9 +6,9 @@ from flax import nnx
 from jax.test_util import check_grads
 
 from grmr_jax.layers.attention import Mixture, masked_softmax, similarity
+from grmr_jax.layers.birnn import BiRNN
 from grmr_jax.layers.blueprint import Blueprint
 from grmr_jax.layers.linear import drop_features
-from grmr_jax.layers.lstm import BiLSTM
 from grmr_jax.layers.pointer import Logits
 from grmr_jax.layers.products import product
 from grmr_jax.readers.examples import IGNORED, Targets
@@ -55,7 +55,7 @@ def test_bfloat16_product_rounds_its_operands_but_not_its_sum():
 
 def test_custom_derivatives_match_finite_differences():
     blueprint = Blueprint(
-        lambda rngs: BiLSTM([3, 2], hidden=4, dropout=0, dtype=jnp.float32, rngs=rngs)
+        lambda rngs: BiRNN([3, 2], hidden=4, dropout=0, dtype=jnp.float32, rngs=rngs)
     )
     mask = jnp.arange(6) < 5
 
@@ -67,6 +67,20 @@ def test_custom_derivatives_match_finite_differences():
     mixture = Mixture(whole_numbers(6, 4) / 4, whole_numbers(4, 2) / 4)
     arguments = blueprint.init(0, {}), whole_numbers(6, 3) / 4, mixture
     check_grads(run, arguments, order=1, eps=1e-3, atol=2e-3, rtol=2e-3)
+
+
+def test_mingru_equals_a_loop_over_the_real_tokens_in_each_direction():
+    layer = BiRNN([3], cell="mingru", hidden=4, dropout=0, dtype=jnp.float32, rngs=nnx.Rngs(0))
+    inputs = np.random.default_rng(0).normal(size=(11, 3)).astype(np.float32)
+    states = jax.jit(lambda: layer(inputs, mask=jnp.arange(11) < 7, key=None))()
+    gates = np.reshape(inputs @ layer.kernels[0][...] + layer.bias[...], (11, 2, 2, 4))
+    for direction, tokens in enumerate([range(7), reversed(range(7))]):
+        state = 0
+        for token in tokens:
+            logit, candidate = np.asarray(gates)[token, direction]
+            write = 1 / (1 + np.exp(-logit))
+            state = (1 - write) * state + write * np.tanh(candidate)
+            np.testing.assert_allclose(states[token].reshape(2, 4)[direction], state, atol=1e-6)
 
 
 def test_a_softmax_over_nothing_is_zero_with_finite_gradients():

@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grmr_jax.data.plan import BatchPlan, Shape
+from grmr_jax.data.plan import Batch, BatchPlan, Shape, largest
 
 fit = partial(BatchPlan.fit, granularity=Shape(16, 4, 8))
 shapes = st.tuples(st.integers(1, 200), st.integers(1, 20), st.integers(0, 30))
@@ -45,3 +45,9 @@ def test_the_order_depends_on_seed_and_epoch_alone():
 def test_padding_counts_tokens_turns_and_empty_rows():
     plan = fit(np.array([(16, 3, 1), (8, 1, 1)]), batch_size=2, max_shapes=1)
     assert plan.padding(rows=4) == 1 - (16 * 3 + 8) / (4 * 16 * 3)
+
+
+def test_the_largest_shapes_are_those_that_no_other_outdoes():
+    shapes = [(64, 5), (32, 20), (64, 4), (32, 5), (48, 12), (16, 20), (64, 5)]
+    found = largest(Batch(np.arange(1), Shape(*shape, 8)) for shape in shapes)
+    assert [batch.shape[:2] for batch in found] == [(32, 20), (48, 12), (64, 5)]

@@ -1,71 +1,28 @@
 """The trainer, on a linear model that compiles at once."""
 
-import json
-from contextlib import closing
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from processes import journal
+from toy import WEIGHTS, loss, rows_for, run, steps_kept
 
-from grmr_jax.errors import UserError
-from grmr_jax.training.checkpoints import Checkpoints
 from grmr_jax.training.config import BERT_RECIPE, TrainConfig
 from grmr_jax.training.devices import Devices
-from grmr_jax.training.loop import Task, train
 from grmr_jax.training.optimizer import learning_rate, optimizer
 from grmr_jax.training.step import Stepper
-
-WEIGHTS = {"w": np.zeros(3, np.float32)}
-
-
-def loss(weights, rows, keys):
-    """Rows of zeros are padding."""
-    noise = jax.vmap(jax.random.normal)(keys)
-    real = rows.any(axis=1)
-    return jnp.sum((rows @ weights["w"] - 1 - noise / 10) ** 2, where=real), real.sum()
-
-
-def rows_for(seed):
-    return np.random.default_rng(seed).normal(size=(4, 3)).astype(np.float32)
-
-
-def run(folder, scores=None, make_batch=rows_for, **settings):
-    evaluate = scores and (lambda step, weights: {"f1": scores.pop(0)})
-    task = Task(
-        WEIGHTS,
-        lambda: WEIGHTS,
-        loss,
-        2,
-        lambda epoch: [2 * epoch, 2 * epoch + 1],
-        make_batch,
-        evaluate,
-        lambda name: 1,
-        "rows",
-    )
-    train(task, TrainConfig(log_every=1, **settings), Devices(4), folder)
-
-
-def steps_kept(folder):
-    with closing(Checkpoints(folder / "checkpoints", Devices(4))) as checkpoints:
-        kept = sorted(int(path.name) for path in (folder / "checkpoints").glob("[0-9]*"))
-        return kept, checkpoints.best().step
-
-
-def journal(folder):
-    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
 def test_the_best_and_the_latest_are_kept_across_a_restart(tmp_path):
     run(tmp_path, [10.0, 30.0, 20.0], epochs=3, save_every=1)
-    assert steps_kept(tmp_path) == ([4, 6], 4)
+    assert steps_kept(tmp_path) == ([4, 5, 6], 4)
     run(tmp_path, [25.0, 5.0], epochs=5, save_every=1)
-    assert steps_kept(tmp_path) == ([4, 10], 4)
+    assert steps_kept(tmp_path) == ([4, 9, 10], 4)
 
 
 def test_without_dev_data_the_last_is_the_best(tmp_path):
     run(tmp_path, max_steps=5)
-    assert steps_kept(tmp_path) == ([5], 5)
+    assert steps_kept(tmp_path) == ([4, 5], 5)
 
 
 def test_the_rate_halves_after_its_epoch(tmp_path):
@@ -81,28 +38,54 @@ def test_berts_rate_warms_up_and_falls_to_nothing():
 
 def test_only_matrices_decay_and_a_weight_can_have_its_own_rate():
     weights = {"bias": jnp.ones(1), "kernel": jnp.ones((1, 1)), "new": jnp.ones(1)}
-    adamw = optimizer(BERT_RECIPE, lambda step: 0.1, lambda name: 20 if name == "new" else 1)
+    adamw = optimizer(BERT_RECIPE, lambda name: 20 if name == "new" else 1)
     updates, _ = adamw.update(weights, adamw.init(weights), weights)
-    assert [each.item() for each in updates.values()] == pytest.approx([-0.1, -0.101, -2], rel=1e-4)
+    assert [each.item() for each in updates.values()] == pytest.approx([-1, -1.01, -20], rel=1e-4)
 
 
-def test_a_state_that_is_not_finite_is_never_saved(tmp_path):
-    with pytest.raises(UserError, match="finite by step 3"):
-        run(tmp_path, make_batch=lambda n: rows_for(n) * (np.nan if n == 2 else 1), save_every=1)
-    assert steps_kept(tmp_path) == ([2], 2)
+def two_steps(rows, **settings):
+    """On a batch of three, which leaves rows empty."""
+    config = TrainConfig(batch_size=3, average_decay=0.9, **settings)
+    devices = Devices(config.rows_at_once)
+    stepper = Stepper(loss, WEIGHTS, config, 1, devices, lambda name: 1)
+    assert (devices.mesh.size, stepper.rows) == rows
+    state, results = stepper.start(WEIGHTS), []
+    for step in range(2):
+        state, report = stepper(state, devices.split(rows_for(step, range(stepper.rows))), step)
+        results.append(jax.tree.map(np.array, (state, report)))
+    return results, state
 
 
-def test_a_step_is_the_same_on_one_device_and_on_two_with_an_empty_row():
-    rows, results = rows_for(0) * np.array([[1], [1], [1], [0]], np.float32), []
-    one = Devices(1)
-    one.rows = 3
-    for devices in one, Devices(3):
-        stepper = Stepper(loss, TrainConfig(average_decay=0.9), 1, devices, lambda name: 1)
-        state = devices.share(stepper.start(WEIGHTS))
-        results.append(stepper(state, devices.split(rows[: devices.rows]), 0))
-    assert devices.mesh.size == 2
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-5), *results)
-    state, report = results[0]
+@pytest.mark.parametrize(
+    ("rows", "settings"),
+    [((1, 3), {"accumulate": 3}), ((2, 4), {"accumulate": 2}), ((2, 4), {"shard_state": True})],
+)
+def test_accumulation_and_sharding_give_the_whole_batchs_update(rows, settings):
+    (usual, _), (other, state) = two_steps((2, 4)), two_steps(rows, **settings)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-7), usual, other)
+    held = {
+        leaf.addressable_data(0).size / leaf.size for leaf in jax.tree.leaves(state) if leaf.ndim
+    }
+    assert held == {0.5 if "shard_state" in settings else 1}
+
+
+def test_the_loss_is_the_mean_over_real_rows_and_the_average_trails():
+    [(state, report), _], _ = two_steps((2, 4))
+    keys = [jax.random.fold_in(jax.random.fold_in(jax.random.key(0), 0), row) for row in range(3)]
     assert report.turns == 3
-    np.testing.assert_allclose(np.abs(state.weights["w"]), 0.004, rtol=1e-4)  # Adamax's first step.
+    assert report.loss == pytest.approx(
+        loss(WEIGHTS, rows_for(0, range(3)), jnp.stack(keys))[0] / 3
+    )
+    np.testing.assert_allclose(np.abs(state.weights["w"]), 0.004, rtol=1e-3)  # Adamax's first step.
     np.testing.assert_allclose(state.served["w"], 0.9 * state.weights["w"], rtol=1e-5)
+
+
+def test_time_alone_brings_a_checkpoint(tmp_path):
+    run(tmp_path, max_steps=2, save_minutes=1e-9)
+    assert steps_kept(tmp_path)[0] == [1, 2]
+
+
+def test_one_setting_captures_a_trace(tmp_path):
+    run(tmp_path, max_steps=3, profile_step=2)
+    [trace] = tmp_path.glob("tensorboard/plugins/profile/*/*.xplane.pb")
+    assert b"_step" in trace.read_bytes()

@@ -16,7 +16,7 @@ from grmr_jax.layers.pointer import KINDS
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.methods import METHODS, chosen_methods
 from grmr_jax.readers.bert.recipe import BertRecipe
-from grmr_jax.readers.bert.windows import NO_ANSWER, Transcript
+from grmr_jax.readers.bert.windows import NO_ANSWER, Transcript, report_cuts
 from grmr_jax.text.pieces import PieceTokenizer
 from grmr_jax.text.windows import cut_windows
 
@@ -158,6 +158,25 @@ def test_a_long_question_keeps_its_start_and_drops_all_history():
     turns = (*TURNS[:3], replace(TURNS[3], question="9 8 7 6 5"))
     window = last_window("phqa", turns, question_tokens=3)
     assert spelled(window.text().ids).startswith("[CLS]987[SEP]")
+
+
+@pytest.mark.parametrize(
+    ("settings", "report"),
+    [
+        ({}, None),
+        ({"history": "phqa", "question_tokens": 4}, "Histories/model.question_tokens: 2"),
+        ({"history": "impfeat", "turn_tokens": 4}, "Histories/model.turn_tokens: 1"),
+        ({"history": "none", "question_tokens": 1}, "Questions/model.question_tokens: 1"),
+        ({"history": "none", "question_tokens": 2, "window": 9}, "Gold spans/model.window: 1"),
+    ],
+)
+def test_whatever_is_cut_is_counted(caplog, settings, report):
+    first, second, third = letters("a b c", "f g h i j k", "z")
+    own = transcript(ALPHABET, (first, second, replace(third, question="3 3")), **settings)
+    list(own.with_gold_history())
+    report_cuts([own])
+    expected = [report.replace("/", " that are cut to fit ") + "."] if report else []
+    assert caplog.messages == expected
 
 
 def test_yes_is_the_target_only_where_its_rationale_is():

@@ -10,7 +10,8 @@ def reuse_freed_memory() -> None:
     """Keep what is freed for the next step.
 
     On a CPU, XLA allocates a step's gigabytes of scratch space afresh. glibc would hand them back
-    to the kernel each time, and faulting them in again can take a third of the step.
+    to the kernel each time, and faulting them in again takes a quarter of BERT's step. The price is
+    a heap with holes in it, and so a higher peak.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt

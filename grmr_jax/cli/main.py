@@ -1,15 +1,16 @@
 """The commands. Each imports what it needs when it runs, so that help and scoring start quickly."""
 
 import json
-import logging
 from pathlib import Path
 from typing import Any, Literal
 
 import click
 
 from grmr_jax.cli.allocator import reuse_freed_memory
+from grmr_jax.cli.cluster import cluster_options, join_cluster
 from grmr_jax.cli.display import printable, score_table
-from grmr_jax.errors import UserError
+from grmr_jax.cli.logs import configure_logs
+from grmr_jax.errors import Interrupted, UserError
 
 _PATH = click.Path(path_type=Path)
 _data = click.option("--data", required=True, metavar="DATA", help="A file, or a split: coqa:dev.")
@@ -25,15 +26,16 @@ class _Mistake(click.ClickException):
 
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
-        logging.basicConfig(format="%(message)s")
-        logging.getLogger("grmr_jax").setLevel(logging.INFO)
-        reuse_freed_memory()
+        configure_logs()
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Click ends quietly on it.
         except (UserError, OSError) as error:
             raise _Mistake(printable(str(error))) from error
+        except Interrupted as stop:
+            click.echo(stop, err=True)
+            ctx.exit(128 + stop.signal)  # As a shell reports a process that the signal ended.
 
 
 @click.group()
@@ -44,9 +46,10 @@ def main() -> None:
 
 @main.command(cls=_Command)
 @click.argument("config", default="demo")
-@click.option("--workdir", type=_PATH, help="The run's folder.  [default: runs/CONFIG]")
+@click.option("--workdir", metavar="DIR", help="The run's folder.  [default: runs/CONFIG]")
 @_overrides
-def train(config: str, workdir: Path | None, overrides: tuple[str, ...]) -> None:
+@cluster_options
+def train(config: str, workdir: str | None, overrides: tuple[str, ...], **cluster: Any) -> None:
     """Train a model, or resume its run.
 
     CONFIG is a YAML file or a preset's name. The default is the demo, which downloads nothing.
@@ -54,12 +57,17 @@ def train(config: str, workdir: Path | None, overrides: tuple[str, ...]) -> None
     from grmr_jax.runs.config import load_config
 
     settings = load_config(config, overrides)
-    workdir = workdir or Path("runs", Path(config).stem)
+    workdir = workdir or f"runs/{Path(config).stem}"
+    if settings.model.reader == "bert":  # GRMR would take more memory, and be no faster.
+        reuse_freed_memory()
+    speaks = join_cluster(**cluster)
 
     from grmr_jax.cli.summary import summarise_run
     from grmr_jax.runs.train import train
 
-    click.echo(summarise_run(settings, workdir, train(settings, workdir)))
+    result = train(settings, workdir)
+    if speaks:
+        click.echo(summarise_run(settings, workdir, result))
 
 
 @main.command(cls=_Command)
@@ -81,7 +89,7 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
 
 
 @main.command("eval", cls=_Command)
-@click.argument("model", type=_PATH)
+@click.argument("model")
 @_data
 @click.option("--predictions", type=_PATH, help="Write the answers here, in the official format.")
 @click.option(
@@ -93,13 +101,15 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
 )
 @_overrides
 @_json
+@cluster_options
 def evaluate(
-    model: Path,
+    model: str,
     data: str,
     predictions: Path | None,
     history: Literal["gold", "predicted"],
     overrides: tuple[str, ...],
     as_json: bool,
+    **cluster: Any,
 ) -> None:
     """Score a trained model.
 
@@ -111,10 +121,13 @@ def evaluate(
     predictions = predictions and predictions.expanduser()
     if predictions and predictions.resolve() == Path(data).expanduser().resolve():
         raise UserError(f"--predictions would overwrite the data, {data}. Choose another file.")
+    reuse_freed_memory()
+    speaks = join_cluster(**cluster)
     dataset, answers, scores = evaluate(model, data, overrides, history)
-    if predictions:
-        write_predictions(predictions, dataset, answers)
-    click.echo(json.dumps(scores) if as_json else score_table(scores))
+    if speaks:
+        if predictions:
+            write_predictions(predictions, dataset, answers)
+        click.echo(json.dumps(scores) if as_json else score_table(scores))
 
 
 @main.command(cls=_Command)

@@ -1,7 +1,6 @@
 """What `grmr train` prints when a run is finished."""
 
 import textwrap
-from pathlib import Path
 from typing import Any
 
 from grmr_jax.cli.display import score_table
@@ -14,7 +13,7 @@ from grmr_jax.runs.train import prediction_file
 _HEADINGS = {"dev": "Dev, which is also what the run was tuned on", "test": "Test"}
 
 
-def summarise_run(config: Config, workdir: Path, result: dict[str, Any]) -> str:
+def summarise_run(config: Config, workdir: str, result: dict[str, Any]) -> str:
     sections = [f"The model is step {result['step']} of {workdir}."]
     for split, scores in result["scores"].items():
         names = " + ".join(getattr(config.data, split))
@@ -25,7 +24,7 @@ def summarise_run(config: Config, workdir: Path, result: dict[str, Any]) -> str:
     return "\n\n".join(sections)
 
 
-def _demo_sections(source: str, workdir: Path) -> list[str]:
+def _demo_sections(source: str, workdir: str) -> list[str]:
     dataset = sources.load(source)
     answers = sources.read_predictions(prediction_file(workdir, "test", dataset.layout), dataset)
     follow_ups = filter(synthetic.is_follow_up, dataset.turns())

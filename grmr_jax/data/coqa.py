@@ -3,14 +3,13 @@
 import json
 import string
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Self
 
 from pydantic import model_validator
 
 from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Predictions, Turn
 from grmr_jax.data.records import Record, validated
-from grmr_jax.files import read_json
+from grmr_jax.files import AnyPath, read_json
 
 KIND_TEXTS = {Kind.YES: "yes", Kind.NO: "no", Kind.UNKNOWN: "unknown"}
 MAX_ANSWER_TOKENS = 15
@@ -95,7 +94,7 @@ def _answer(reply: Reply) -> Answer:
     return Answer(reply.input_text, kind)
 
 
-def parse_predictions(path: Path) -> Iterator[tuple[str, Answer]]:
+def parse_predictions(path: AnyPath) -> Iterator[tuple[str, Answer]]:
     expected = "CoQA predictions: a JSON list of {id, turn_id, answer}"
     for record in validated(list[Prediction], read_json(path), path, expected):
         yield turn_id(record.id, record.turn_id), Answer(record.answer)

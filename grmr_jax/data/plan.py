@@ -5,7 +5,9 @@ sorted by length and cut into groups, one for each shape, where that pads the le
 group, examples with about as many turns share a batch: the decoder skips a turn that all lack.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import ge
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +66,14 @@ class BatchPlan:
         tokens, turns, _ = self.sizes.T
         computed = sum(rows * shape.tokens * turns[each].max() for each, shape in self.epoch(0, 0))
         return float(1 - tokens @ turns / computed)
+
+
+def largest(batches: Iterable[Batch]) -> list[Batch]:
+    """One of each shape that fits in no other, the largest first."""
+    by_shape = {batch.shape: batch for batch in batches}
+    kept = [own for own in by_shape if sum(all(map(ge, other, own)) for other in by_shape) == 1]
+    kept.sort(key=lambda shape: shape.tokens * shape.turns, reverse=True)
+    return [by_shape[shape] for shape in kept]
 
 
 def _cheapest_cuts(

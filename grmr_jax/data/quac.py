@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import model_validator
 
 from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Predictions, Turn
 from grmr_jax.data.records import Record, validated
-from grmr_jax.files import parse_json, read_text
+from grmr_jax.files import AnyPath, parse_json, read_text
 
 CANNOTANSWER = "CANNOTANSWER"
 KIND_TEXTS = {Kind.UNKNOWN: CANNOTANSWER}
@@ -96,7 +95,7 @@ def _turn(question: Question) -> Turn:
     return Turn(question.id, question.question, answer, references)
 
 
-def parse_predictions(path: Path) -> Iterator[tuple[str, Answer]]:
+def parse_predictions(path: AnyPath) -> Iterator[tuple[str, Answer]]:
     expected = "QuAC predictions: a line for each dialog, with the lists qid and best_span_str"
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if not line.strip():

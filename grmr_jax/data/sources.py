@@ -8,7 +8,7 @@ from grmr_jax.data import coqa, quac, synthetic
 from grmr_jax.data.conversations import Dataset, Predictions
 from grmr_jax.data.records import require_unique
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json, write_text
+from grmr_jax.files import AnyPath, read_json, write_text
 
 LAYOUTS = {"coqa": coqa, "quac": quac}
 
@@ -74,7 +74,7 @@ def combine(datasets: Sequence[Dataset], origin: str) -> Dataset:
     return checked(Dataset(datasets[0].layout, conversations), origin)
 
 
-def read_predictions(path: Path, dataset: Dataset) -> Predictions:
+def read_predictions(path: AnyPath, dataset: Dataset) -> Predictions:
     """Read predictions in the official format that goes with `dataset`."""
     pairs = list(LAYOUTS[dataset.layout].parse_predictions(path))
     require_unique((turn_id for turn_id, _ in pairs), "a prediction for", path)
@@ -84,5 +84,5 @@ def read_predictions(path: Path, dataset: Dataset) -> Predictions:
     return predictions
 
 
-def write_predictions(path: Path, dataset: Dataset, predictions: Predictions) -> None:
+def write_predictions(path: AnyPath, dataset: Dataset, predictions: Predictions) -> None:
     write_text(path, LAYOUTS[dataset.layout].format_predictions(dataset, predictions))

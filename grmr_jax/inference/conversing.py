@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from grmr_jax.inference.decoding import Choice
 from grmr_jax.progress import progress
-from grmr_jax.readers.bert.windows import Transcript
+from grmr_jax.readers.bert.windows import Transcript, report_cuts
 from grmr_jax.readers.examples import Example
 
 
@@ -23,4 +23,5 @@ def converse(
         choices |= predict([window for each, turn in asked for window in each.windows(turn)])
         for transcript, turn in asked:
             transcript.record(turn, choices[turn.id].answer(unknown_threshold))
+    report_cuts(transcripts)
     return choices

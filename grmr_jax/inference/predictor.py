@@ -1,6 +1,7 @@
 """Running a reader over a data set."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -12,6 +13,7 @@ from grmr_jax.layers.blueprint import Weights
 from grmr_jax.layers.pointer import Logits
 from grmr_jax.progress import progress
 from grmr_jax.readers.examples import Example, collate, plan_batches
+from grmr_jax.training import interrupts
 from grmr_jax.training.devices import SPLIT, Devices
 
 MAX_SHAPES = 4  # A single pass repays few compilations.
@@ -26,7 +28,8 @@ class Predictor:
         def run(weights: Weights, inputs: Any) -> Pointed:
             return point(forward(weights, inputs), max_tokens)
 
-        self._devices, self._run = devices, devices.jit(devices.map(run, SPLIT))
+        # Every host gets all rows' results, and so the same scores.
+        self._devices, self._run = devices, devices.jit(devices.map(run, SPLIT), devices.shared)
 
     def __call__(
         self, weights: Weights, examples: Sequence[Example], layout: Layout
@@ -34,10 +37,12 @@ class Predictor:
         """The choice at each turn, by the turn's id."""
         rows = self._devices.rows
         batches = plan_batches(examples, rows, MAX_SHAPES).epoch(seed=0, number=0)
-        inputs = self._devices.prefetch(lambda batch: collate(examples, batch, rows)[0], batches)
+        made = self._devices.prefetch(partial(collate, examples), batches, self._devices.own(rows))
         choices: dict[str, Choice] = {}
         for batch in progress(batches, "Answering", "batches", leave=False):
-            pointed = jax.device_get(self._run(weights, next(inputs)))
+            interrupts.check()
+            inputs, _targets = next(made)
+            pointed = jax.device_get(self._run(weights, inputs))
             for row, index in enumerate(batch.examples):
                 for column, turn in enumerate(examples[index].turns):
                     own = jax.tree.map(itemgetter((row, column)), pointed)

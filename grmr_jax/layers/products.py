@@ -27,6 +27,11 @@ def product(
     return jnp.einsum(spec, left, right, precision="highest")
 
 
+def is_product(primitive: Primitive, *_operands: Any, **_options: Any) -> bool:
+    """A policy for `jax.checkpoint`. JAX's own would not know the bfloat16 product."""
+    return primitive in (_product, jax.lax.dot_general_p)
+
+
 def _terms(spec: str) -> list[str]:
     return spec.replace("->", ",").split(",")
 

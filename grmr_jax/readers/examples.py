@@ -61,12 +61,13 @@ def plan_batches(examples: Sequence[Example], batch_size: int, max_shapes: int) 
     return BatchPlan.fit(sizes, batch_size, max_shapes, examples[0].granularity)
 
 
-def collate(examples: Sequence[Example], batch: Batch, rows: int) -> tuple[Any, Targets]:
-    """The model's inputs and their targets, with empty rows up to `rows`."""
-    chosen = [examples[index] for index in batch.examples]
+def collate(examples: Sequence[Example], batch: Batch, rows: range) -> tuple[Any, Targets]:
+    """The model's inputs and their targets, for some rows. Those past the batch's end are empty."""
+    chosen = [examples[index] for index in batch.examples[rows.start : rows.stop]]
     inputs = [example.inputs(batch.shape) for example in chosen]
-    inputs += [jax.tree.map(np.zeros_like, inputs[0])] * (rows - len(chosen))
-    targets = np.full((rows, batch.shape.turns, len(Targets._fields)), IGNORED, np.int32)
+    template = inputs[0] if inputs else examples[batch.examples[0]].inputs(batch.shape)
+    inputs += [jax.tree.map(np.zeros_like, template)] * (len(rows) - len(chosen))
+    targets = np.full((len(rows), batch.shape.turns, len(Targets._fields)), IGNORED, np.int32)
     for row, example in enumerate(chosen):
         targets[row, : len(example.turns)] = example.targets
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *inputs)

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from grmr_jax.data.sources import is_split
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_text
+from grmr_jax.files import AnyPath, read_text
 from grmr_jax.inference.config import AnswerConfig
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.grmr.config import GrmrConfig
@@ -91,6 +91,10 @@ def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
                 f"{name!r} is neither a file nor a preset. The presets are {', '.join(presets())}."
             )
         path = presets()[name]
+    return read_config(path, name, overrides)
+
+
+def read_config(path: AnyPath, name: str, overrides: Iterable[str] = ()) -> Config:
     sections = _parse_yaml(read_text(path), name) or {}
     if not isinstance(sections, dict):
         raise UserError(f"{name} must hold sections such as 'data:' and 'train:', with their keys.")

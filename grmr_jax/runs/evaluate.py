@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Iterable
-from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
+
+from etils import epath
 
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
@@ -18,7 +18,10 @@ from grmr_jax.training.checkpoints import Checkpoints
 
 log = logging.getLogger(__name__)
 
-_ADJUSTABLE = ("answers.", "features.", "model.precision", "model.selection", "train.batch_size")
+_ADJUSTABLE = (
+    *("answers.", "features.", "model.precision", "model.selection", "model.unroll"),
+    *("train.batch_size", "train.accumulate"),
+)
 
 
 class Trained(NamedTuple):
@@ -28,16 +31,15 @@ class Trained(NamedTuple):
 
 
 def load_best(folder: RunFolder, model: Model) -> Trained:
-    if folder.checkpoints.is_dir():
-        with closing(Checkpoints(folder.checkpoints, model.devices)) as checkpoints:
-            if best := checkpoints.best():
-                weights = checkpoints.load_weights(best.step, model.blueprint.shapes)
-                return Trained(best.step, weights, best.metrics.get("unknown_threshold", 0.0))
-    raise UserError(f"{folder.path} has no checkpoint yet. Train it first.")
+    found = Checkpoints(folder.checkpoints).load_best(model.blueprint.shapes)
+    if found is None:
+        raise UserError(f"{folder.path} has no checkpoint yet. Train it first.")
+    (step, metrics), weights = found
+    return Trained(step, model.devices.place(weights), metrics.get("unknown_threshold", 0.0))
 
 
 def evaluate(
-    run: Path, data: str, overrides: Iterable[str] = (), history: HistoryMode = "gold"
+    run: epath.PathLike, data: str, overrides: Iterable[str] = (), history: HistoryMode = "gold"
 ) -> Evaluation:
     folder, changes = RunFolder(run), parse_overrides(overrides)
     stored, manifest = folder.read()
@@ -46,7 +48,7 @@ def evaluate(
         if not key.startswith(_ADJUSTABLE) and config.flat()[key] != stored.flat()[key]:
             raise UserError(
                 f"--set {key}: that was fixed in training. An evaluation can change answers.*, "
-                "features.*, model.precision, model.selection and train.batch_size."
+                f"features.*, {', '.join(_ADJUSTABLE[2:])}."
             )
     model = Model(config, manifest, recipe_of_run(config, manifest, folder))
     trained = load_best(folder, model)

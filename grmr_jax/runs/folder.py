@@ -1,27 +1,32 @@
 """A run's folder: what it records, and whose it is."""
 
+import json
 import platform
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import distributions
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+import fsspec.config
+from etils import epath
 
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json, write_text
 from grmr_jax.readers.bert.config import EncoderSpec
 from grmr_jax.readers.grmr.config import FeatureSpec
-from grmr_jax.runs.config import Config, load_config
+from grmr_jax.runs.config import Config, read_config
+from grmr_jax.runs.lock import LOCK, locked
 from grmr_jax.settings import Settings
+from grmr_jax.training import hosts
 
 FORMAT = 1
 # These don't make a run another run. Data, features and encoders are compared by content.
-_INCIDENTAL = ("data.", "features.", "model.encoder", "train.log_every", "train.save_every")
+_INCIDENTAL = (
+    *("data.", "features.", "model.encoder", "model.remat", "model.unroll"),
+    *("train.accumulate", "train.shard_state", "train.log_", "train.save_", "train.profile_"),
+)
 _LIBRARIES = {"grmr-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "spacy"}
-_LOCK = ".lock"
 _OTHER_FEATURES = {
     "grmr": "the spaCy pipeline or the word vectors differ",
     "bert": "model.encoder holds other weights or word pieces",
@@ -39,8 +44,10 @@ class Manifest(Settings):
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path.expanduser()
+    def __init__(self, path: epath.PathLike) -> None:
+        for bucket in "gcs", "s3":  # Or a host would never see what another has written.
+            fsspec.config.conf.setdefault(bucket, {})["use_listings_cache"] = False
+        self.path = epath.Path(path).expanduser()
         self.checkpoints = self.path / "checkpoints"
         self._manifest = self.path / "run.json"
         self._config = self.path / "config.yaml"
@@ -56,7 +63,7 @@ class RunFolder:
                 f"{FORMAT}. Upgrade grmr-jax."
             )
         manifest = validated(Manifest, stored, self._manifest, "the file that `grmr train` wrote")
-        return load_config(str(self._config)), manifest
+        return read_config(self._config, str(self._config)), manifest
 
     def check(self, config: Config, manifest: Manifest | None = None) -> None:
         """Refuse a folder that holds anything but this run."""
@@ -87,21 +94,20 @@ class RunFolder:
     @contextmanager
     def claim(self, config: Config, manifest: Manifest, files: Mapping[str, str]) -> Iterator[None]:
         """Hold the folder for this run, and record the run if it is new."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self.path / _LOCK).acquire(blocking=False)
-        except Timeout as error:
-            raise UserError(
-                f"Another process is training in {self.path}. Wait, or choose a new --workdir."
-            ) from error
-        with held:
+
+        def record() -> None:
+            self.path.mkdir(parents=True, exist_ok=True)
+            held.enter_context(locked(self.path))
             self.check(config, manifest)
             write_text(self._config, config.with_absolute_paths().to_yaml())
             if not self._manifest.exists():
                 write_json(self._manifest, manifest.model_dump(mode="json"))
-                write_json(self.path / "versions.json", _versions())
-            for name, text in files.items():
-                write_text(self.path / name, text)
+            for name, text in {"versions.json": _versions(), **files}.items():
+                if not (self.path / name).exists():
+                    write_text(self.path / name, text)
+
+        with ExitStack() as held:
+            hosts.on_first(record)
             yield
 
     def result(self) -> dict[str, Any] | None:
@@ -109,18 +115,19 @@ class RunFolder:
         return read_json(self._result) if self._result.exists() else None
 
     def finish(self, result: dict[str, Any]) -> None:
-        write_json(self._result, result)
+        hosts.on_first(lambda: write_json(self._result, result))
 
     def _is_free(self) -> bool:
         """Empty, or left by a run that died before it had recorded itself."""
         if not self.path.is_dir():
             return False
         names = {entry.name for entry in self.path.iterdir()}
-        return names in (set(), {_LOCK}, {_LOCK, self._config.name})
+        drafts = f".{self._config.name}.", f".{self._manifest.name}."
+        others = {name for name in names if not name.startswith(drafts)} - {LOCK, self._config.name}
+        return not names or (LOCK in names and not others)
 
 
-def _versions() -> dict[str, str]:
+def _versions() -> str:
     installed = {each.name.replace("_", "-"): each.version for each in distributions()}
-    return {"python": platform.python_version()} | {
-        name: installed[name] for name in sorted(_LIBRARIES & installed.keys())
-    }
+    used = {name: installed[name] for name in sorted(_LIBRARIES & installed.keys())}
+    return json.dumps({"python": platform.python_version(), **used}, indent=1) + "\n"

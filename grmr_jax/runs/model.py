@@ -33,7 +33,7 @@ class Evaluation(NamedTuple):
 class Model:
     def __init__(self, config: Config, manifest: Manifest, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.devices = Devices(config.train.batch_size, recipe.MAX_CPU_DEVICES)
+        self.devices = Devices(config.train.rows_at_once, recipe.MAX_CPU_DEVICES)
         self.dtype = self.devices.dtype(config.model.precision)
         build = partial(
             recipe.build,

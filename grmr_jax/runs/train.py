@@ -3,9 +3,11 @@
 import logging
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
+from etils import epath
+
+from grmr_jax.data.plan import largest
 from grmr_jax.data.sources import write_predictions
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.readers.examples import IGNORED, collate, plan_batches
@@ -16,7 +18,7 @@ from grmr_jax.runs.folder import Manifest, RunFolder
 from grmr_jax.runs.model import Evaluation, Model
 from grmr_jax.runs.recipes import recipe_to_train
 from grmr_jax.runs.splits import Split, open_run_splits
-from grmr_jax.training import loop
+from grmr_jax.training import hosts, loop
 from grmr_jax.training.checkpoints import Metrics
 
 log = logging.getLogger(__name__)
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 _PREDICTION_SUFFIX = {"coqa": "json", "quac": "jsonl"}
 
 
-def train(config: Config, workdir: Path) -> dict[str, Any]:
+def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
     """Start or resume the run in `workdir`. Gives the best checkpoint's step and its scores."""
     folder = RunFolder(workdir)
     recipe = recipe_to_train(config)
@@ -48,8 +50,8 @@ def train(config: Config, workdir: Path) -> dict[str, Any]:
     return result
 
 
-def prediction_file(workdir: Path, split: str, layout: str) -> Path:
-    return workdir.expanduser() / f"predictions.{split}.{_PREDICTION_SUFFIX[layout]}"
+def prediction_file(workdir: epath.PathLike, split: str, layout: str) -> epath.Path:
+    return RunFolder(workdir).path / f"predictions.{split}.{_PREDICTION_SUFFIX[layout]}"
 
 
 def _manifest(splits: dict[str, Split], recipe: Recipe) -> Manifest:
@@ -67,17 +69,18 @@ def _task(
     config: Config, model: Model, splits: dict[str, Split], on_dev: dict[int, Evaluation]
 ) -> loop.Task:
     """Its evaluations go into `on_dev` by their step, so that the best needn't be made again."""
-    recipe, rows = model.recipe, model.devices.rows
+    recipe = model.recipe
     # Read before the run's folder is touched, in case the file is faulty.
     pretrained = recipe.pretrained(model.blueprint.shapes)
     examples = recipe.training_examples(splits["train"].parts, config.train.seed)
     plan = plan_batches(examples, config.train.batch_size, config.train.shapes)
+    padding = plan.padding(model.devices.rows * config.train.accumulate)
     turns = sum(len(example.turns) for example in examples)
     weights = sum(shape.size for shape in model.blueprint.shapes.values())
     log.info("Training %s weights on %s in %s.", f"{weights:,}", model.devices, model.dtype)
     log.info(
         "%d %s in %d batches. Shapes to compile: %d. Padding: %.0f%% of the work.",
-        *(turns, recipe.UNIT, len(plan), len(plan.groups), 100 * plan.padding(rows)),
+        *(turns, recipe.UNIT, len(plan), len(plan.groups), 100 * padding),
     )
     starts = (zip(each.turns, each.targets[:, 0], strict=True) for each in examples)
     if lost := {turn.id for turn, start in chain.from_iterable(starts) if start == IGNORED}:
@@ -94,10 +97,12 @@ def _task(
         loss=model.loss,
         steps_per_epoch=len(plan),
         epoch=partial(plan.epoch, config.train.seed),
-        make_batch=partial(collate, examples, rows=rows),
+        largest=largest,
+        make_batch=partial(collate, examples),
         evaluate=evaluate if "dev" in splits else None,
         rate_factor=recipe.rate_factor,
         unit=recipe.UNIT,
+        padding=padding,
     )
 
 
@@ -110,5 +115,6 @@ def _report(
         dataset, predictions, scores[name] = known or model.evaluate(
             trained.weights, split, trained.unknown_threshold
         )
-        write_predictions(prediction_file(folder.path, name, dataset.layout), dataset, predictions)
+        file = prediction_file(folder.path, name, dataset.layout)
+        hosts.on_first(partial(write_predictions, file, dataset, predictions))
     return {"step": trained.step, "scores": scores}

@@ -1,7 +1,6 @@
 """Word pieces with their character offsets, from an encoder's own tokenizer."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from jaxtyping import Int
 from tokenizers import BertWordPieceTokenizer, Encoding, Tokenizer
 
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json, read_text
+from grmr_jax.files import AnyPath, read_json, read_text
 from grmr_jax.text import cache
 from grmr_jax.text.spans import Offsets
 
@@ -36,7 +35,7 @@ class Frame(NamedTuple):
 
 
 class PieceTokenizer:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: AnyPath) -> None:
         self._tokenizer = _load(folder)
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -72,7 +71,7 @@ def _visible(text: str, encoding: Encoding) -> Pieces:
     )
 
 
-def _load(folder: Path) -> Tokenizer:
+def _load(folder: AnyPath) -> Tokenizer:
     whole, vocabulary, options = (
         folder / name for name in (FILE, "vocab.txt", "tokenizer_config.json")
     )

@@ -1,20 +1,27 @@
-"""Orbax checkpoints of a run: the latest, and the best on dev."""
+"""Orbax checkpoints of a run: the latest two, and the best on dev."""
 
-from collections.abc import Mapping
-from pathlib import Path
+import logging
+import time
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
-from jax.sharding import NamedSharding
+import numpy as np
+from etils import epath
 from orbax.checkpoint import v1 as ocp
+from orbax.checkpoint.path import step as orbax_step
 
 from grmr_jax.errors import UserError
+from grmr_jax.files import read_json, write_json
 from grmr_jax.layers.blueprint import Weights
-from grmr_jax.training.devices import SHARED, Devices
+from grmr_jax.training import hosts
 from grmr_jax.training.step import State
+
+log = logging.getLogger(__name__)
 
 Metrics = Mapping[str, float]
 RANKED_BY = "f1"
+_SCORES = "scores.json"
 
 
 class Saved(NamedTuple):
@@ -23,67 +30,158 @@ class Saved(NamedTuple):
 
 
 class Checkpoints:
-    """Each holds the served `weights`, and apart from them all else that `training` needs."""
+    """Each holds the served `weights`, and apart from them all else that `training` needs.
 
-    def __init__(self, folder: Path, devices: Devices, *, writer: bool = False) -> None:
-        self._folder, self._devices = folder, devices
-        policies = ocp.training.preservation_policies
-        best = policies.BestN(
-            get_metric_fn=lambda metrics: metrics[RANKED_BY],
-            n=1,
-            keep_checkpoints_without_metrics=False,
-        )
-        self._orbax = ocp.training.Checkpointer(
-            folder.absolute(),
-            preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(1), best]),
-            cleanup_tmp_directories=writer,
-        )
+    They load as NumPy arrays, so that it doesn't matter which devices wrote them.
+    """
+
+    def __init__(self, folder: epath.Path) -> None:
+        self._folder = folder.absolute()
+        self._saving: tuple[int, ocp.AsyncResponse] | None = None
+
+    def load_best(self, shapes: Weights) -> tuple[Saved, Weights] | None:
+        """The best on dev that is whole, or the latest if none was evaluated."""
+        found = self._first_whole(_best_first(self._saved()), {"weights": shapes})
+        return found and (found[0], found[1]["weights"])
+
+    def resume(self, shapes: State) -> tuple[Saved, State] | None:
+        """The latest that is whole. Later ones are moved aside, and unfinished ones removed."""
+        found = self._first_whole(self._saved(), _parts(shapes))
+        hosts.on_first(lambda: self._clear_after(found[0].step if found else 0))
+        return found and (found[0], _state(found[1]))
+
+    def save(self, step: int, state: State) -> None:
+        """Returns once the state has left the devices, and writes it in the background."""
+        self.wait()
+        path, parts = self._path(step), _parts(state)
+        sums = _checksums(jax.jit(_word_sums)(parts))
+        try:
+            self._saving = step, ocp.save_checkpointables_async(path, parts, custom_metadata=sums)
+        except Exception as error:  # TensorStore's failures reach here as bare Exceptions.
+            raise self._unsaved(step, error) from error
+
+    def rank(self, step: int, metrics: Metrics) -> None:
+        """Scores follow their checkpoint, so that a kill during an evaluation loses no step."""
+        self.wait()
+        hosts.on_first(lambda: write_json(self._path(step) / _SCORES, metrics))
+
+    def wait(self) -> None:
+        """Finish the save that is under way. Only then are older checkpoints removed."""
+        if self._saving:
+            self.close()
+            hosts.on_first(self._prune)
 
     def close(self) -> None:
-        """Waits for a save that is under way."""
-        self._orbax.close()
+        """Finish the save without meeting the other hosts, which one that has failed can't do."""
+        if self._saving:
+            (step, response), self._saving = self._saving, None
+            try:
+                response.result()
+            except Exception as error:
+                raise self._unsaved(step, error) from error
 
-    def latest(self) -> Saved | None:
-        return max(self._saved(), key=lambda saved: saved.step, default=None)
+    def _path(self, step: int) -> epath.Path:
+        return self._folder / str(step)
 
-    def best(self) -> Saved | None:
-        """The best on dev, or the latest if none was evaluated."""
-        evaluated = [saved for saved in self._saved() if saved.metrics]
-        return max(
-            evaluated, key=lambda each: (each.metrics[RANKED_BY], each.step), default=self.latest()
-        )
-
-    def save(self, step: int, state: State, metrics: Metrics | None) -> None:
-        self._orbax.save_checkpointables_async(step, _parts(state), force=True, metrics=metrics)
-
-    def load_weights(self, step: int, shapes: Weights) -> Weights:
-        return self._load(step, {"weights": shapes})["weights"]
-
-    def load_state(self, step: int, shapes: State) -> State:
-        parts = self._load(step, _parts(shapes))
-        served, training = parts["weights"], parts["training"]
-        if shapes.average is None:
-            return State(served, training["optimizer"], None)
-        return State(training["unaveraged"], training["optimizer"], served)
+    def _entries(self) -> list[epath.Path]:
+        return list(self._folder.iterdir()) if self._folder.exists() else []
 
     def _saved(self) -> list[Saved]:
-        return [Saved(each.step, each.metrics or {}) for each in self._orbax.checkpoints]
-
-    def _load(self, step: int, shapes: dict[str, Any]) -> dict[str, Any]:
-        # Giving the sharding lets a checkpoint open on other devices than those that wrote it.
-        shared = NamedSharding(self._devices.mesh, SHARED)
-        wanted = jax.tree.map(
-            lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=shared), shapes
+        """The latest first."""
+        paths = [each for each in self._entries() if each.name.isdecimal()]
+        steps = sorted(
+            (int(each.name) for each in paths if orbax_step.is_path_finalized(each)), reverse=True
         )
+        return [Saved(step, self._scores(step)) for step in steps]
+
+    def _scores(self, step: int) -> Metrics:
+        path = self._path(step) / _SCORES
         try:
-            return self._orbax.load_checkpointables(step, wanted)
-        except Exception as error:  # TensorStore's failures reach here as bare Exceptions.
+            return read_json(path) if path.exists() else {}
+        except UserError:
+            log.warning("%s is damaged, so that checkpoint counts as not evaluated.", path)
+            return {}
+
+    def _first_whole(
+        self, candidates: Sequence[Saved], shapes: dict[str, Any]
+    ) -> tuple[Saved, dict[str, Any]] | None:
+        candidates = [Saved(*each) for each in hosts.as_on_first(candidates)]
+        for saved in candidates:
+            parts, fault = {}, ""
+            try:
+                parts = _load(self._path(saved.step), shapes)
+            except Exception as error:
+                fault = _first_line(error)
+            if hosts.highest(bool(fault)).tolist() == [0]:
+                return saved, parts
+            cause = fault or "another host could not read it"
+            log.warning("The checkpoint %s is damaged: %s", self._path(saved.step), cause)
+        if candidates:
             raise UserError(
-                f"Cannot load the checkpoint {self._folder / str(step)}: {error}\n"
-                "Restore it from a copy, or move it away to use another."
-            ) from error
+                f"No checkpoint in {self._folder} is whole. Restore one from a copy, or move that "
+                "folder away to train from the start."
+            )
+        return None
+
+    def _clear_after(self, step: int) -> None:
+        for each in self._saved():
+            if each.step > step:  # Kept, since the fault may have been in the reading.
+                self._path(each.step).rename(
+                    self._folder / f"damaged-{each.step}-{time.time():.0f}"
+                )
+        finished = {str(each.step) for each in self._saved()}
+        for path in self._entries():
+            number = path.name.partition(".orbax-checkpoint-tmp")[0]
+            if number.isdecimal() and path.name not in finished:
+                path.rmtree()
+
+    def _prune(self) -> None:
+        saved = self._saved()
+        for each in saved[2:]:
+            if each != _best_first(saved)[0]:
+                self._path(each.step).rmtree()
+
+    def _unsaved(self, step: int, error: Exception) -> UserError:
+        cause = _first_line(error)
+        return UserError(
+            f"Cannot save step {step} in {self._folder}: {cause}\nThe earlier checkpoints are "
+            "whole. See that there is room on the disk, and repeat the command."
+        )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
+
+
+def _best_first(saved: Sequence[Saved]) -> list[Saved]:
+    return sorted(saved, key=lambda each: (each.metrics.get(RANKED_BY, -1), each.step))[::-1]
 
 
 def _parts(state: State) -> dict[str, Any]:
     unaveraged = {} if state.average is None else {"unaveraged": state.weights}
     return {"weights": state.served, "training": {"optimizer": state.optimizer, **unaveraged}}
+
+
+def _state(parts: dict[str, Any]) -> State:
+    served, training = parts["weights"], parts["training"]
+    if "unaveraged" in training:
+        return State(training["unaveraged"], training["optimizer"], served)
+    return State(served, training["optimizer"], None)
+
+
+def _word_sums(parts: dict[str, Any]) -> dict[str, Any]:
+    """Orbax would not notice a changed bit. A sum of words is the same on any devices."""
+    return jax.tree.map(lambda leaf: leaf.view(np.uint32).sum(dtype=np.uint32), parts)
+
+
+def _checksums(sums: dict[str, Any]) -> dict[str, int]:
+    return {name: sum(map(int, jax.tree.leaves(part))) for name, part in sums.items()}
+
+
+def _load(path: epath.Path, shapes: dict[str, Any]) -> dict[str, Any]:
+    wanted = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
+    parts = ocp.load_checkpointables(path, wanted)
+    recorded = ocp.checkpointables_metadata(path).custom_metadata
+    if any(recorded[name] != found for name, found in _checksums(_word_sums(parts)).items()):
+        raise ValueError("its checksum is wrong")
+    return parts

@@ -12,6 +12,8 @@ class TrainConfig(Settings):
     max_steps: PositiveInt | None = None  # Training ends at whichever limit comes first.
     seed: int = Field(default=0, ge=0, lt=2**31)
     batch_size: PositiveInt = 8  # Over all devices.
+    accumulate: PositiveInt = 1  # A batch is run in this many parts, one after another.
+    shard_state: bool = False  # Split the weights and the optimiser's state over the devices.
     shapes: PositiveInt = 8  # More shapes pad less and compile longer.
     optimizer: Literal["adamax", "adamw"] = "adamax"
     learning_rate: PositiveFloat = 0.004
@@ -23,12 +25,18 @@ class TrainConfig(Settings):
     average_decay: Rate = 0.0  # Above 0, a moving average of weights is used.
     log_every: PositiveInt = 20  # Steps.
     save_every: PositiveInt = 500  # Steps. The end of an epoch saves too.
+    save_minutes: PositiveFloat = 15  # So does this much time without a save.
+    profile_step: PositiveInt | None = None  # The step that the profiler traces.
 
     @model_validator(mode="after")
     def check(self) -> Self:
         if self.epochs is None and self.max_steps is None:
             raise ValueError("set epochs or max_steps, or training would never end")
         return self
+
+    @property
+    def rows_at_once(self) -> int:
+        return -(-self.batch_size // self.accumulate)
 
     def total_steps(self, steps_per_epoch: int) -> int:
         by_epochs = self.epochs and self.epochs * steps_per_epoch

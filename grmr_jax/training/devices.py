@@ -2,13 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
 
 from grmr_jax.files import cache_root
@@ -21,31 +22,52 @@ _PATIENCE = "xla_cpu_collective_call_terminate_timeout_seconds"
 
 
 class Devices:
-    """Each holds all the weights and an equal share of a batch's rows."""
+    """Each takes an equal share of a batch's rows. `rows` is how many they take at once."""
 
-    def __init__(self, batch_size: int, max_cpu_devices: int = 1) -> None:
-        _configure_jax(max_cpu_devices)
-        devices = jax.devices()[:batch_size]
-        self.mesh = Mesh(devices, (AXIS,), axis_types=(AxisType.Auto,))
-        self.rows = -(-batch_size // len(devices)) * len(devices)
-        self._first = devices[0]
+    def __init__(self, rows: int, max_cpu_devices: int = 1) -> None:
+        configure_jax(max_cpu_devices)
+        # Every host must take part, even one that gets nothing but padding.
+        self.mesh = mesh_of(jax.devices() if jax.process_count() > 1 else jax.devices()[:rows])
+        self.rows = -(-rows // self.mesh.size) * self.mesh.size
+        self.shared = NamedSharding(self.mesh, SHARED)
+        self._first = self.mesh.local_devices[0]
         # JAX says "gpu" for every maker's.
         is_nvidia = self._first.device_kind.startswith(("NVIDIA", "Tesla", "Quadro"))
         self.platform = "cuda" if is_nvidia else self._first.platform
 
     def __str__(self) -> str:
-        return f"{self.mesh.size} x {self._first.device_kind}"
+        hosts = f" of {jax.process_count()} hosts" if jax.process_count() > 1 else ""
+        return f"{self.mesh.size} x {self._first.device_kind}{hosts}"
 
     def dtype(self, precision: str) -> jnp.dtype:
         if precision == "auto":
             precision = "bfloat16" if self._has_bfloat16() else "float32"
         return jnp.dtype(precision)
 
-    def share(self, tree: T) -> T:
-        return jax.device_put(tree, NamedSharding(self.mesh, SHARED))
+    def sharding(self, shape: tuple[int, ...]) -> NamedSharding:
+        """Split along the first axis that the devices divide, if there is one."""
+        for axis, size in enumerate(shape):
+            if size % self.mesh.size == 0:
+                return NamedSharding(self.mesh, jax.P(*[None] * axis, AXIS))
+        return self.shared
+
+    def place(self, tree: T, shardings: Any = None) -> T:
+        """From arrays that every host has whole. By default every device gets a copy."""
+
+        def place_one(leaf: Any, sharding: NamedSharding) -> jax.Array:
+            return jax.make_array_from_callback(leaf.shape, sharding, np.asarray(leaf).__getitem__)
+
+        return jax.tree.map(place_one, tree, jax.tree.broadcast(shardings or self.shared, tree))
+
+    def own(self, rows: int) -> range:
+        """This host's share of a batch of `rows`."""
+        hosts = [device.process_index for device in self.mesh.devices.flat]
+        each, first = rows // len(hosts), hosts.index(jax.process_index())
+        return range(each * first, each * (first + len(self.mesh.local_devices)))
 
     def split(self, tree: T) -> T:
-        return jax.device_put(tree, NamedSharding(self.mesh, SPLIT))
+        """A whole batch, from this host's own rows of it."""
+        return jax.make_array_from_process_local_data(NamedSharding(self.mesh, SPLIT), tree)
 
     def map(self, function: Callable[[Any, Any], T], results: jax.P) -> Callable[[Any, Any], T]:
         """`function(shared, rows)`, run by each device on its own rows."""
@@ -54,16 +76,21 @@ class Devices:
             function, mesh=self.mesh, in_specs=specs, out_specs=results, check_vma=False
         )
 
-    def jit(self, function: Callable[..., T], donate: tuple[int, ...] = ()) -> Callable[..., T]:
+    def jit(self, function: Callable[..., Any], results: Any, donate: tuple[int, ...] = ()) -> Any:
+        """`results` is the shardings of what it returns."""
         options = {"xla_cpu_prefer_vector_width": 512} if self.platform == "cpu" else {}
-        return jax.jit(function, donate_argnums=donate, compiler_options=options)
+        return jax.jit(
+            function, out_shardings=results, donate_argnums=donate, compiler_options=options
+        )
 
-    def prefetch(self, make: Callable[[Any], T], requests: Iterable[Any]) -> Iterator[T]:
-        """`make(request)` on the devices, for each request. The next is made while one is used."""
+    def prefetch(
+        self, make: Callable[[Any, range], T], requests: Iterable[Any], own: range
+    ) -> Iterator[T]:
+        """`make(request, own)` on the devices. The next is made while one is used."""
         with ThreadPoolExecutor(1) as worker:
             waiting = []
             for request in requests:
-                waiting.append(worker.submit(lambda request: self.split(make(request)), request))
+                waiting.append(worker.submit(lambda each: self.split(make(each, own)), request))
                 if len(waiting) > 1:
                     yield waiting.pop(0).result()
             yield from (future.result() for future in waiting)
@@ -75,7 +102,13 @@ class Devices:
         return self.platform != "cuda" or float(self._first.compute_capability) >= 8
 
 
-def _configure_jax(max_cpu_devices: int) -> None:
+def mesh_of(devices: Sequence[Any]) -> Mesh:
+    """In the hosts' order, so that each host's rows of a batch are neighbours."""
+    ordered = sorted(devices, key=lambda device: device.process_index)
+    return Mesh(ordered, (AXIS,), axis_types=(AxisType.Auto,))
+
+
+def configure_jax(max_cpu_devices: int) -> None:
     """Defaults for whatever the user has not chosen."""
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))

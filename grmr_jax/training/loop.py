@@ -2,24 +2,27 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, count, islice
-from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
+from etils import epath
+from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from grmr_jax.errors import UserError
+from grmr_jax.errors import Interrupted, UserError
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.progress import progress
+from grmr_jax.training import board, footprint, hosts, interrupts
 from grmr_jax.training.checkpoints import RANKED_BY, Checkpoints, Metrics
 from grmr_jax.training.config import TrainConfig
 from grmr_jax.training.devices import Devices
 from grmr_jax.training.journal import Journal
+from grmr_jax.training.meter import MAX_FAILURES, Meter
 from grmr_jax.training.step import Loss, Report, State, Stepper
 
 log = logging.getLogger(__name__)
@@ -32,80 +35,139 @@ class Task:
     loss: Loss
     steps_per_epoch: int
     epoch: Callable[[int], Sequence[Any]]  # From an epoch's number to a request for each step.
-    make_batch: Callable[[Any], Any]  # From a request to arrays with a row for each example.
+    largest: Callable[[Iterable[Any]], Sequence[Any]]  # The requests that may need most memory.
+    make_batch: Callable[[Any, range], Any]  # Some rows of a request. Past its end they pad.
     evaluate: Callable[[int, Weights], Metrics] | None  # Given the step.
     rate_factor: Callable[[str], float]  # From a weight's name to its share of the learning rate.
     unit: str  # What the loss counts.
+    padding: float  # Its share of an epoch's work.
 
 
-def train(task: Task, config: TrainConfig, devices: Devices, folder: Path) -> None:
+def train(task: Task, config: TrainConfig, devices: Devices, folder: epath.Path) -> None:
     """Train to the last step, from the latest checkpoint in `folder` if there is one."""
-    stepper = Stepper(task.loss, config, task.steps_per_epoch, devices, task.rate_factor)
-    last = config.total_steps(task.steps_per_epoch)
-    with closing(Checkpoints(folder / "checkpoints", devices, writer=True)) as checkpoints:
-        first, state = _resume(task, stepper, checkpoints, devices)
-        batches = devices.prefetch(task.make_batch, _requests(task, first, last))
-        with (
-            closing(Journal(folder, first)) as journal,
-            logging_redirect_tqdm(),
-            progress(None, "Training", "steps", initial=first, total=last, delay=0) as bar,
-        ):
-            reports: list[Report] = []
-            began = time.perf_counter()
-            for step, batch in enumerate(batches, start=first + 1):
-                state, report = stepper(state, batch, step - 1)
-                # Waiting for the step before leaves the devices busy and keeps the bar true.
-                jax.block_until_ready(reports[-1:])
-                reports.append(report)
+    checkpoints = Checkpoints(folder / "checkpoints")
+    with footprint.explained(), logging_redirect_tqdm():
+        training = _Training(task, config, devices, checkpoints, folder)
+        with interrupts.deferred(), closing(checkpoints):
+            training.run()
+
+
+class _Training:
+    def __init__(
+        self,
+        task: Task,
+        config: TrainConfig,
+        devices: Devices,
+        checkpoints: Checkpoints,
+        folder: epath.Path,
+    ) -> None:
+        self._task, self._config, self._devices, self._folder = task, config, devices, folder
+        self._stepper = Stepper(
+            task.loss, task.shapes, config, task.steps_per_epoch, devices, task.rate_factor
+        )
+        self._checkpoints = checkpoints
+        self._last = config.total_steps(task.steps_per_epoch)
+        self._step, self._state, self._scored = self._resume()
+        self._try_largest()
+        self._journal = Journal(folder, self._step)
+
+    def run(self) -> None:
+        config, own = self._config, self._devices.own(self._stepper.rows)
+        if self._step and self._ends_epoch() and not self._scored:
+            self._evaluate()
+        meter, saved_at = Meter(self._task.unit), time.monotonic()
+        batches = self._devices.prefetch(self._task.make_batch, self._requests(), own)
+        bar = progress(None, "Training", "steps", initial=self._step, total=self._last, delay=0)
+        with bar:
+            for batch in batches:
+                # Asked ahead of the step, the other hosts' answer doesn't wait for it.
+                minutes = (time.monotonic() - saved_at) / 60
+                wishes = hosts.highest(interrupts.pending(), minutes > config.save_minutes)
+                meter.add(self._step + 1, self._advance(batch))
                 bar.update()
 
-                ends_epoch = step % task.steps_per_epoch == 0 or step == last
-                saves = ends_epoch or step % config.save_every == 0
-                if not (saves or step % config.log_every == 0):
+                signal, overdue = wishes.tolist()
+                stops = bool(signal) or meter.diverged
+                saves = (
+                    stops or overdue or self._step % config.save_every == 0 or self._ends_epoch()
+                )
+                if not (saves or self._step % config.log_every == 0):
                     continue
-                epoch = step / task.steps_per_epoch
-                metrics = {"epoch": epoch, **_summarise(reports, began, step, task.unit)}
-                journal.record(step, "train", metrics)
-                speed = f"{metrics[f'{task.unit}_per_second']:.3g} {task.unit}/s"
-                status = f"epoch {epoch:.1f}, loss {metrics['loss']:.3f}, {speed}"
-                bar.set_postfix_str(status, refresh=False)
-                scores = None
-                if ends_epoch and task.evaluate:
-                    scores = task.evaluate(step, state.served)
-                    journal.record(step, "dev", {"epoch": epoch, **scores})
-                    log.info("Epoch %.3g: dev F1 %.1f", epoch, scores[RANKED_BY])
+                self._log(meter.summary(), bar, flush=saves)
                 if saves:
-                    checkpoints.save(step, state, scores)
-                reports, began = [], time.perf_counter()
+                    self._checkpoints.save(self._step, self._state)
+                    saved_at = time.monotonic()
+                if stops:
+                    raise Interrupted(signal) if signal else self._divergence()
+                if self._ends_epoch():
+                    self._evaluate()
+                meter.restart()
+        self._checkpoints.wait()
+        interrupts.check()
+        if meter.diverged:
+            raise self._divergence()
 
-
-def _resume(
-    task: Task, stepper: Stepper, checkpoints: Checkpoints, devices: Devices
-) -> tuple[int, State]:
-    latest = checkpoints.latest()
-    if latest is None:
-        return 0, devices.share(jax.jit(stepper.start)(task.init()))
-    log.info("Resuming after step %d.", latest.step)
-    shapes = jax.eval_shape(stepper.start, task.shapes)
-    return latest.step, checkpoints.load_state(latest.step, shapes)
-
-
-def _requests(task: Task, first: int, last: int) -> Iterator[Any]:
-    epoch, done = divmod(first, task.steps_per_epoch)
-    return islice(chain.from_iterable(map(task.epoch, count(epoch))), done, done + last - first)
-
-
-def _summarise(reports: list[Report], began: float, step: int, unit: str) -> dict[str, float]:
-    """The means since the last summary. Every save follows one, so no damaged state is saved."""
-    losses, turns, norms, rates = np.array(jax.device_get(reports), float).T
-    if not np.isfinite([losses, norms]).all():
-        raise UserError(
-            f"The loss or its gradient stopped being finite by step {step}. The checkpoints are "
-            "from before that. Start a new run with a lower train.learning_rate."
+    def _divergence(self) -> UserError:
+        return UserError(
+            f"{MAX_FAILURES} steps in a row had a loss or gradient that is not finite. None was "
+            f"applied, and the last good state is saved as step {self._step}. Start a new run "
+            "with a lower train.learning_rate."
         )
-    return {
-        "loss": float(losses @ turns / max(turns.sum(), 1)),
-        "gradient_norm": float(norms.mean()),
-        "learning_rate": float(rates[-1]),
-        f"{unit}_per_second": float(turns.sum() / (time.perf_counter() - began)),
-    }
+
+    def _resume(self) -> tuple[int, State, bool]:
+        """The step, the state after it, and whether that has been evaluated."""
+        found = self._checkpoints.resume(self._stepper.shapes)
+        if found is None:
+            return 0, self._stepper.start(self._task.init()), False
+        saved, state = found
+        log.info("Resuming after step %d.", saved.step)
+        return saved.step, self._stepper.place(state), bool(saved.metrics)
+
+    def _try_largest(self) -> None:
+        """A run that won't fit should fail now, and not in the middle of an epoch."""
+        rows = self._stepper.rows
+        own = self._devices.own(rows)
+        past_the_end = range(rows + own.start, rows + own.stop)
+        a_whole_epoch = islice(self._requests(), 2 * self._task.steps_per_epoch)
+        for request in self._task.largest(a_whole_epoch):
+            padding = self._devices.split(self._task.make_batch(request, past_the_end))
+            self._state = self._stepper.rehearse(self._state, padding)
+
+    def _requests(self) -> Iterator[Any]:
+        """Those of the steps that are left."""
+        epoch, done = divmod(self._step, self._task.steps_per_epoch)
+        onward = chain.from_iterable(map(self._task.epoch, count(epoch)))
+        return islice(onward, done, done + self._last - self._step)
+
+    def _advance(self, batch: Any) -> Report:
+        take_step = partial(self._stepper, self._state, batch, self._step)
+        self._step += 1
+        if self._step == self._config.profile_step and hosts.is_first():
+            jax.block_until_ready(self._state)
+            with jax.profiler.trace(str(self._folder / board.FOLDER)):
+                self._state, report = jax.block_until_ready(take_step())
+        else:
+            self._state, report = take_step()
+        return report
+
+    def _ends_epoch(self) -> bool:
+        return self._step % self._task.steps_per_epoch == 0 or self._step == self._last
+
+    def _log(self, summary: Metrics, bar: tqdm, *, flush: bool) -> None:
+        epoch, unit = self._step / self._task.steps_per_epoch, self._task.unit
+        metrics = {"epoch": epoch, **summary, "padding": self._task.padding}
+        metrics["peak_memory_mib"] = footprint.peak_bytes(self._devices) / 2**20
+        self._journal.record(self._step, "train", metrics, flush=flush)
+        status = (
+            f"epoch {epoch:.1f}, loss {metrics.get('loss', float('nan')):.3f}, "
+            f"{metrics[f'{unit}_per_second']:.3g} {unit}/s, {metrics['peak_memory_mib']:.0f} MiB"
+        )
+        bar.set_postfix_str(status, refresh=False)
+
+    def _evaluate(self) -> None:
+        if self._task.evaluate:
+            epoch = self._step / self._task.steps_per_epoch
+            scores = self._task.evaluate(self._step, self._state.served)
+            self._journal.record(self._step, "dev", {"epoch": epoch, **scores}, flush=True)
+            self._checkpoints.rank(self._step, scores)
+            log.info("Epoch %.3g: dev F1 %.1f", epoch, scores[RANKED_BY])

@@ -20,8 +20,10 @@ def learning_rate(config: TrainConfig, steps_per_epoch: int) -> optax.Schedule:
 
 
 def optimizer(
-    config: TrainConfig, schedule: optax.Schedule, rate_factor: Callable[[str], float]
+    config: TrainConfig, rate_factor: Callable[[str], float]
 ) -> optax.GradientTransformation:
+    """At a rate of 1. The step applies the schedule, which so goes on past a skipped update."""
+
     def matrices(weights: Weights) -> dict[str, bool]:
         """Biases and norms don't decay."""
         return {name: weight.ndim > 1 for name, weight in weights.items()}
@@ -32,6 +34,6 @@ def optimizer(
     rule = optax.adamw if config.optimizer == "adamw" else optax.adamaxw
     return optax.chain(
         optax.clip_by_global_norm(config.clip_norm),
-        rule(schedule, weight_decay=config.weight_decay, mask=matrices),
+        rule(1.0, weight_decay=config.weight_decay, mask=matrices),
         optax.stateless(hasten),
     )

@@ -1,14 +1,16 @@
 """The state of training, and the compiled step that advances it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.training import footprint
 from grmr_jax.training.config import TrainConfig
 from grmr_jax.training.devices import AXIS, SHARED, Devices
 from grmr_jax.training.optimizer import learning_rate, optimizer
@@ -33,12 +35,14 @@ class Report(NamedTuple):
     turns: Int[Array, ""]
     gradient_norm: Float[Array, ""]
     learning_rate: Float[Array, ""]
+    finite: Bool[Array, ""]
 
 
 class Stepper:
     def __init__(
         self,
         loss: Loss,
+        shapes: Weights,
         config: TrainConfig,
         steps_per_epoch: int,
         devices: Devices,
@@ -46,33 +50,70 @@ class Stepper:
     ) -> None:
         self._loss, self._config, self._devices = loss, config, devices
         self._schedule = learning_rate(config, steps_per_epoch)
-        self._optimizer = optimizer(config, self._schedule, rate_factor)
-        self._compiled = devices.jit(self._step, donate=(0,))
+        self._optimizer = optimizer(config, rate_factor)
+        self.rows = devices.rows * config.accumulate
+        self.shapes: State = jax.eval_shape(self._start, shapes)
+        self._shardings = jax.tree.map(
+            lambda leaf: devices.sharding(leaf.shape) if config.shard_state else devices.shared,
+            self.shapes,
+        )
+        self._jitted = devices.jit(self._step, (self._shardings, devices.shared), donate=(0,))
 
     def start(self, weights: Weights) -> State:
-        average = jax.tree.map(jnp.copy, weights) if self._config.average_decay else None
-        return State(weights, self._optimizer.init(weights), average)
+        placed = self._devices.place(weights, self._shardings.weights)
+        return self._devices.jit(self._start, self._shardings)(placed)
+
+    def place(self, state: State) -> State:
+        return self._devices.place(state, self._shardings)
 
     def __call__(self, state: State, batch: Any, step: int) -> tuple[State, Report]:
         """Uses up `state`, whose buffers become the next state's."""
-        return self._compiled(state, batch, step, self._config.seed)
+        return self._jitted(state, batch, step, self._config.seed)
+
+    def trace(self, state: State, batch: Any) -> jax.stages.Traced:
+        return self._jitted.trace(state, batch, 0, self._config.seed)
+
+    def rehearse(self, state: State, padding: Any) -> State:
+        """A step on nothing but padding needs all of a real one's memory, and changes nothing."""
+        footprint.check_fit(self.trace(state, padding).lower().compile(), self._devices)
+        return jax.block_until_ready(self(state, padding, 0))[0]
+
+    def _start(self, weights: Weights) -> State:
+        average = jax.tree.map(jnp.copy, weights) if self._config.average_decay else None
+        return State(weights, self._optimizer.init(weights), average)
 
     def _step(self, state: State, batch: Any, step: Array, seed: Array) -> tuple[State, Report]:
         # Keyed by step and by row, dropout is the same after a restart and on any devices.
         key = jax.random.fold_in(jax.random.key(seed), step)
-        keys = jax.vmap(lambda row: jax.random.fold_in(key, row))(jnp.arange(self._devices.rows))
+        keys = jax.vmap(partial(jax.random.fold_in, key))(jnp.arange(self.rows))
         (total, turns), gradients = self._devices.map(self._sums, SHARED)(
             state.weights, (batch, keys)
         )
         loss, gradients = optax.tree.scale(1 / jnp.maximum(turns, 1), (total, gradients))
+        norm, rate = optax.tree.norm(gradients), self._schedule(step)
 
         updates, moments = self._optimizer.update(gradients, state.optimizer, state.weights)
-        weights = optax.apply_updates(state.weights, updates)
+        weights = optax.apply_updates(state.weights, optax.tree.scale(rate, updates))
         # The average forgets quickly at first, so that it soon holds nothing of the random start.
         decay = jnp.minimum(self._config.average_decay, (1 + step) / (10 + step))
         average = state.average and optax.incremental_update(weights, state.average, 1 - decay)
-        report = Report(loss, turns, optax.tree.norm(gradients), self._schedule(step))
-        return State(weights, moments, average), report
+
+        finite = jnp.isfinite(loss) & jnp.isfinite(norm)
+        state = optax.tree.where(finite & (turns > 0), State(weights, moments, average), state)
+        return state, Report(loss, turns, norm, rate, finite)
 
     def _sums(self, weights: Weights, rows: tuple[Any, PRNGKeyArray]) -> Any:
-        return jax.lax.psum(jax.value_and_grad(self._loss, has_aux=True)(weights, *rows), AXIS)
+        """The loss, turns and gradients of all devices' rows. Each takes its own part by part."""
+        count = self._config.accumulate
+
+        def sums(part: tuple[Any, PRNGKeyArray]) -> Any:
+            return jax.value_and_grad(self._loss, has_aux=True)(weights, *part)
+
+        def add(total: Any, part: tuple[Any, PRNGKeyArray]) -> tuple[Any, None]:
+            return optax.tree.add(total, sums(part)), None
+
+        if count == 1:  # Spares a running total as large as the weights.
+            return jax.lax.psum(sums(rows), AXIS)
+        parts = jax.tree.map(lambda leaf: leaf.reshape(count, -1, *leaf.shape[1:]), rows)
+        zeros = (jnp.float32(0), jnp.int32(0)), optax.tree.zeros_like(weights)
+        return jax.lax.psum(jax.lax.scan(add, zeros, parts)[0], AXIS)

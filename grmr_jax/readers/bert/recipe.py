@@ -11,6 +11,7 @@ from jax.typing import DTypeLike
 
 from grmr_jax.data.conversations import Dataset
 from grmr_jax.errors import UserError
+from grmr_jax.files import AnyPath
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.layers.transformer import Execution
 from grmr_jax.layers.weight_names import load_pretrained
@@ -18,7 +19,7 @@ from grmr_jax.progress import progress
 from grmr_jax.readers.bert.config import BertConfig, EncoderSpec
 from grmr_jax.readers.bert.history.methods import chosen_methods
 from grmr_jax.readers.bert.model import Bert
-from grmr_jax.readers.bert.windows import Transcript, Window
+from grmr_jax.readers.bert.windows import Transcript, Window, report_cuts
 from grmr_jax.readers.examples import Example
 from grmr_jax.readers.recipe import CONVERSATIONS, Features, Recipe, read_prepared
 from grmr_jax.text import cache, encoders, pieces
@@ -32,7 +33,7 @@ class BertRecipe(Recipe):
     UNIT = "windows"
     MAX_CPU_DEVICES = 2
 
-    def __init__(self, config: BertConfig, spec: EncoderSpec, folder: Path) -> None:
+    def __init__(self, config: BertConfig, spec: EncoderSpec, folder: AnyPath) -> None:
         """`folder` holds the tokenizer: it is the encoder's, or that of a run."""
         self._config, self._spec, self._folder = config, spec, folder
         self._tokenizer = PieceTokenizer(folder)
@@ -112,7 +113,9 @@ class BertRecipe(Recipe):
         return MAX_ANSWER_PIECES
 
     def pretrained(self, shapes: Weights) -> dict[str, np.ndarray]:
-        return load_pretrained(self._folder / encoders.WEIGHTS, self._spec.architecture, shapes)
+        return load_pretrained(
+            Path(self._folder, encoders.WEIGHTS), self._spec.architecture, shapes
+        )
 
     def rate_factor(self, weight: str) -> float:
         return self._config.history_rate if weight.startswith("history.") else 1.0
@@ -121,8 +124,10 @@ class BertRecipe(Recipe):
         return {pieces.FILE: self._tokenizer.to_json()}
 
     def _questions(self, features: Sequence[Features]) -> Iterator[list[Window]]:
-        for transcript in progress(self.transcripts(features), "Windowing", "conversations"):
+        transcripts = self.transcripts(features)
+        for transcript in progress(transcripts, "Windowing", "conversations"):
             yield from transcript.with_gold_history()
+        report_cuts(transcripts)
 
 
 def _check_sizes(

@@ -1,6 +1,8 @@
 """A conversation as the BERT reader meets it: one question at a time, in windows of the passage."""
 
-from collections.abc import Iterator, Mapping
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
@@ -23,6 +25,8 @@ from grmr_jax.readers.examples import Targets, pad
 from grmr_jax.text.pieces import Ids, Pieces, PieceTokenizer
 from grmr_jax.text.spans import Offsets, gold_span
 from grmr_jax.text.windows import cut_windows
+
+log = logging.getLogger(__name__)
 
 NO_ANSWER = Targets.of(Answer("", Kind.UNKNOWN), None)
 
@@ -108,15 +112,21 @@ class Transcript:
         self.config, self.tokenizer, self.methods = config, tokenizer, methods
         self._whole = Text(pieces.ids, np.arange(len(pieces.ids), dtype=np.int32))
         self._history: tuple[PastTurn, ...] = ()
+        self.cuts = Counter[tuple[str, str]]()  # By what was cut, and for which setting.
 
     def windows(self, turn: Turn) -> list[Window]:
         """For the next question. They have no targets."""
         limit, frame = self.config.question_tokens, self.tokenizer.frame
-        question = asked = self.tokenizer.phrase(turn.question)[:limit]
+        whole = self.tokenizer.phrase(turn.question)
+        question = asked = whole[:limit]
         passage = self._whole
         for method in self.methods.values():
-            asked = method.question(asked, self._history[: method.turns])
-            passage = method.passage(passage, self._history[: method.turns])
+            seen = self._history[: method.turns]
+            asked, passage = method.question(asked, seen), method.passage(passage, seen)
+            if setting := method.cut_by(question, seen):
+                self.cuts["Histories", setting] += 1
+        self.cuts["Questions", "model.question_tokens"] += len(whole) > limit
+        self.cuts["Histories", "model.question_tokens"] += len(asked) > limit
         lead = join([frame.before, asked[-limit:], frame.between])
         prompt = Prompt(self, turn, question, self._history, lead, passage)
         room = self.config.window - len(lead) - len(frame.after)
@@ -143,6 +153,11 @@ class Transcript:
             yield _labelled(windows, turn.answer, self.record(turn, turn.answer))
 
 
+def report_cuts(transcripts: Iterable[Transcript]) -> None:
+    for (what, setting), count in sum((each.cuts for each in transcripts), Counter()).items():
+        log.warning("%s that are cut to fit %s: %d.", what, setting, count)
+
+
 def _labelled(windows: list[Window], answer: Answer, span: tuple[int, int] | None) -> list[Window]:
     if span is None:
         return [replace(window, target=Targets.of(answer, None)) for window in windows]
@@ -150,6 +165,7 @@ def _labelled(windows: list[Window], answer: Answer, span: tuple[int, int] | Non
     first, last = (int(np.argmax(sources == piece)) for piece in span)
     # An answer that no window holds whole is cut to what the best of them holds.
     reach = max(window.part.stop for window in windows if window.part.start <= first)
+    windows[0].prompt.transcript.cuts["Gold spans", "model.window"] += last >= reach
     last = int(np.flatnonzero(sources[: min(last + 1, reach)] >= 0)[-1])
 
     def context(window: Window) -> int:

@@ -6,10 +6,13 @@ from pydantic import PositiveInt
 
 from grmr_jax.settings import Precision, Rate, Settings
 
+Remat = Literal["turn", "keep_products", "none"]
+
 
 class GrmrConfig(Settings):
     reader: Literal["grmr"] = "grmr"
     hidden: PositiveInt = 128  # For each direction of an LSTM.
+    cell: Literal["lstm", "mingru"] = "lstm"  # Of the layers that run over tokens.
     pos_width: PositiveInt = 12
     ner_width: PositiveInt = 8
     dropout: Rate = 0.4
@@ -17,6 +20,8 @@ class GrmrConfig(Settings):
     self_attention: Literal["raw", "projected"] = "raw"
     pointer_query: Literal["memory", "question"] = "memory"
     precision: Precision = "auto"
+    remat: Remat = "turn"
+    unroll: PositiveInt = 1  # Tokens in one pass of an LSTM's loop.
 
 
 class FeatureSpec(Settings):

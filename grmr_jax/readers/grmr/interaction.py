@@ -9,8 +9,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from grmr_jax.layers.attention import Mixture, attend, masked_softmax, similarity
+from grmr_jax.layers.birnn import BiRNN
 from grmr_jax.layers.linear import split_key, uniform
-from grmr_jax.layers.lstm import BiLSTM
 from grmr_jax.layers.products import product
 from grmr_jax.memory.rule import Encoded
 from grmr_jax.readers.grmr.inputs import Passage, Question
@@ -23,16 +23,16 @@ class Interaction(nnx.Module):
         self,
         width: int,
         word_width: int,
-        bilstm: Callable[..., BiLSTM],
+        birnn: Callable[..., BiRNN],
         *,
         projected: bool,
         dtype: DTypeLike,
         rngs: nnx.Rngs,
     ) -> None:
         self.dtype = dtype
-        self.match_rnn = bilstm([width + MATCH_FEATURES, word_width])
-        self.fuse_rnn = bilstm([width, width])
-        self.memory_rnn = bilstm([2 * width, width])
+        self.match_rnn = birnn([width + MATCH_FEATURES, word_width])
+        self.fuse_rnn = birnn([width, width])
+        self.memory_rnn = birnn([2 * width, width])
         self.projection = uniform((4 * width, width), 4 * width, rngs) if projected else None
 
     def __call__(

@@ -13,8 +13,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from grmr_jax.layers.attention import Pool
+from grmr_jax.layers.birnn import BiRNN
 from grmr_jax.layers.linear import split_key
-from grmr_jax.layers.lstm import BiLSTM
 from grmr_jax.layers.pointer import Logits, Pointer
 from grmr_jax.memory.rule import Encoded, Traces
 from grmr_jax.memory.rules import find_rule
@@ -37,22 +37,29 @@ class Grmr(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         width, word_width = 2 * config.hidden, features.word_width
-        bilstm = partial(
-            BiLSTM, hidden=config.hidden, dropout=config.dropout, dtype=dtype, rngs=rngs
+        birnn = partial(
+            BiRNN,
+            cell=config.cell,
+            hidden=config.hidden,
+            dropout=config.dropout,
+            dtype=dtype,
+            unroll=config.unroll,
+            rngs=rngs,
         )
         self.pos = nnx.Embed(len(features.pos_tags), config.pos_width, rngs=rngs)
         self.ner = nnx.Embed(len(features.ner_tags), config.ner_width, rngs=rngs)
-        self.passage_rnn = bilstm([word_width + config.pos_width + config.ner_width])
-        self.question_rnn = bilstm([word_width])
+        self.passage_rnn = birnn([word_width + config.pos_width + config.ner_width])
+        self.question_rnn = birnn([word_width])
         self.passage_pool = Pool(width, rngs=rngs)
         self.question_pool = Pool(width, rngs=rngs)
         self.rule = find_rule(config.memory)(width, rngs=rngs)
         projected = config.self_attention == "projected"
         self.interact = Interaction(
-            width, word_width, bilstm, projected=projected, dtype=dtype, rngs=rngs
+            width, word_width, birnn, projected=projected, dtype=dtype, rngs=rngs
         )
         self.answer = Pointer(width, dialog_acts=dialog_acts, rngs=rngs)
         self.points_with_memory = config.pointer_query == "memory"
+        self.remat = config.remat
 
     def __call__(self, batch: Inputs, keys: PRNGKeyArray | None = None) -> Outputs:
         """Logits and traces for every turn of every conversation, each with a key of its own."""
@@ -68,7 +75,7 @@ class Grmr(nnx.Module):
         encoded_questions = jax.vmap(self.encode_question)(questions, _each(question_keys, live))
         turns = questions, encoded_questions, _each(turn_keys, live)
         turn = partial(self.turn, passage, encoded)
-        return scan_turns(turn, self.rule.start(encoded), turns, live)  # Eq. 1
+        return scan_turns(turn, self.rule.start(encoded), turns, live, self.remat)  # Eq. 1
 
     def encode_passage(self, passage: Passage, key: PRNGKeyArray | None = None) -> Encoded:
         embedded = jnp.concatenate([passage.words, self.pos(passage.pos), self.ner(passage.ner)], 1)

@@ -1,14 +1,25 @@
 """The scan over a conversation's turns."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
+from grmr_jax.layers.products import is_product
+from grmr_jax.readers.grmr.config import Remat
+
 Memory = TypeVar("Memory")
 Outputs = TypeVar("Outputs")
+
+# What the backward pass finds stored of a turn. It computes the rest again, from the memory.
+_STORED = {
+    "turn": jax.checkpoint_policies.nothing_saveable,
+    "keep_products": is_product,
+    "none": jax.checkpoint_policies.everything_saveable,
+}
 
 
 def scan_turns(
@@ -16,14 +27,14 @@ def scan_turns(
     memory: Memory,
     turns: tuple[Any, ...],
     live: Bool[Array, " turns"],
+    remat: Remat,
 ) -> Outputs:
     """`lax.scan` of `turn(memory, *inputs)` that gives zeros, at no cost, where `live` is false.
 
     `live` must be the same for all conversations under `vmap`, or both branches would run.
-    The backward pass computes each turn again from its memory. That takes a fraction of the
-    space, and on a CPU no more time than storing and fetching the turn's activations.
     """
-    turn = jax.checkpoint(turn, prevent_cse=False)
+    checkpoint = partial(jax.checkpoint, prevent_cse=False, policy=_STORED[remat])
+    turn = checkpoint(turn)
 
     def skip(memory: Memory, *inputs: Any) -> tuple[Memory, Outputs]:
         _, outputs = jax.eval_shape(turn, memory, *inputs)
@@ -34,4 +45,4 @@ def scan_turns(
         return jax.lax.cond(is_live, turn, skip, memory, *inputs)
 
     # Without this second checkpoint, the scan would store the weights that enter each `cond`.
-    return jax.lax.scan(jax.checkpoint(step, prevent_cse=False), memory, (live, turns))[1]
+    return jax.lax.scan(checkpoint(step), memory, (live, turns))[1]

@@ -76,6 +76,10 @@ class AttPhqa(HistoryMethod):
     def inputs(self, window: Text, question: Ids, history: History) -> Said:
         return Said.padded([join([question, *self._earlier(history)])], 1, self.config.window)
 
+    def cut_by(self, question: Ids, history: History) -> str | None:
+        length = len(question) + sum(map(len, self._earlier(history)))
+        return "model.window" if length > self.config.window else None
+
     def layer(self, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> HistoryLayer:
         return WordAttention(width, self.config.attention_width, dtype, rngs)
 

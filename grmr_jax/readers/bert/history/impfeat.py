@@ -76,5 +76,9 @@ class ImpFeat(HistoryMethod):
         seed = np.uint32(zlib.crc32(join([question, *turns]).tobytes()))
         return Said.padded(turns, self.turns, self.config.turn_tokens), seed
 
+    def cut_by(self, question: Ids, history: History) -> str | None:
+        longest = max((len(turn.question) + len(turn.answer) for turn in history), default=0)
+        return "model.turn_tokens" if longest > self.config.turn_tokens else None
+
     def layer(self, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> HistoryLayer:
         return Impression(self.config, width, dtype, rngs)

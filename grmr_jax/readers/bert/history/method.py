@@ -66,6 +66,10 @@ class HistoryMethod:
         """Arrays for the layer, whose shapes depend on nothing but the padded window's length."""
         return None
 
+    def cut_by(self, question: Ids, history: History) -> str | None:
+        """The setting for which `inputs` loses some of this history, if it does."""
+        return None
+
     def layer(self, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> HistoryLayer | None:
         return None
 

@@ -1,0 +1,69 @@
+"""A recurrent layer that projects all its inputs at once, and runs both directions together."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import jax.numpy as jnp
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from grmr_jax.layers.attention import Mixture
+from grmr_jax.layers.linear import drop_features, split_key, uniform
+from grmr_jax.layers.lstm import lstm
+from grmr_jax.layers.mingru import mingru
+from grmr_jax.layers.products import product
+
+Cell = Literal["lstm", "mingru"]
+_GATES = {"lstm": 4, "mingru": 2}
+
+
+class BiRNN(nnx.Module):
+    """Reads the concatenation of its input parts, whose widths are `widths`, both ways."""
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        *,
+        hidden: int,
+        dropout: float,
+        dtype: DTypeLike,
+        cell: Cell = "lstm",
+        unroll: int = 1,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.dropout, self.dtype, self.unroll = dropout, dtype, unroll
+        gates = 2 * _GATES[cell] * hidden
+        self.kernels = nnx.List([uniform((width, gates), hidden, rngs) for width in widths])
+        self.recurrent = uniform((2, hidden, 4 * hidden), hidden, rngs) if cell == "lstm" else None
+        self.bias = uniform((gates,), hidden, rngs)
+
+    def __call__(
+        self,
+        *parts: Float[Array, "tokens _"] | Mixture,
+        mask: Bool[Array, " tokens"],
+        key: PRNGKeyArray | None,
+    ) -> Float[Array, "tokens 2*hidden"]:
+        keys = split_key(key, len(parts))
+        gates = sum(map(self._project, parts, self.kernels, keys), self.bias[...])
+        # A zero state stays zero under zero logits, so the backward pass crosses the padding
+        # untouched and the cells need no mask.
+        gates = (gates * mask[:, None]).reshape(len(mask), 2, -1)
+        return _mirror(self._recur(_mirror(gates))).reshape(len(mask), -1)
+
+    def _recur(self, gates: Float[Array, "tokens 2 gates"]) -> Float[Array, "tokens 2 hidden"]:
+        if self.recurrent is None:
+            return mingru(gates)
+        return lstm(gates, self.recurrent[...], self.dtype, self.unroll)
+
+    def _project(
+        self, part: Float[Array, "tokens width"] | Mixture, kernel: nnx.Param, key: Array | None
+    ) -> Float[Array, "tokens gates"]:
+        if isinstance(part, Mixture):
+            return Mixture(part.weights, self._project(part.values, kernel, key)).mixed(self.dtype)
+        return product("tw,wg->tg", drop_features(part, self.dropout, key), kernel[...], self.dtype)
+
+
+def _mirror(both: Float[Array, "tokens 2 width"]) -> Float[Array, "tokens 2 width"]:
+    """Reverse the second direction's tokens, so that one loop runs both."""
+    return jnp.where(jnp.array([[False], [True]]), both[::-1], both)

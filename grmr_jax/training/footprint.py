@@ -1,0 +1,58 @@
+"""How much memory the devices have, and how much of it a run takes."""
+
+import resource
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import jax
+import psutil
+
+from grmr_jax.errors import UserError
+from grmr_jax.training.devices import Devices
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def peak_bytes(devices: Devices) -> int:
+    """The most that one of this host's devices has held. On a CPU, the process's peak size."""
+    if devices.platform == "cpu":
+        unit = 1 if sys.platform == "darwin" else 1024
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    stats = (device.memory_stats() or {} for device in devices.mesh.local_devices)
+    return max(each.get("peak_bytes_in_use", 0) for each in stats)
+
+
+def check_fit(step: jax.stages.Compiled, devices: Devices) -> None:
+    """An accelerator refuses what it can't hold, but on a CPU the kernel would kill the run."""
+    sizes = step.memory_analysis()
+    if devices.platform == "cpu" and sizes:
+        each = sizes.argument_size_in_bytes + sizes.temp_size_in_bytes
+        needed, present = each * len(devices.mesh.local_devices), _main_memory()
+        if needed > present:
+            raise _shortage(f"A step needs {needed / 2**30:.1f} GiB of {present / 2**30:.1f}")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns a device's lack of memory into advice."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX raises either for it.
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise _shortage(str(error).splitlines()[0].rstrip(".")) from error
+
+
+def _main_memory() -> int:
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
+    return psutil.virtual_memory().total if limit == "max" else int(limit)
+
+
+def _shortage(cause: str) -> UserError:
+    return UserError(
+        f"The run doesn't fit in memory. {cause}.\nRaise train.accumulate, which runs each batch "
+        "in that many parts and gives the same update, until a device has one row at a time. "
+        "On several devices, train.shard_state=true helps too. Both can change when a run resumes."
+    )

@@ -1,0 +1,52 @@
+"""What the steps report, summed up for the log."""
+
+import logging
+import time
+
+import jax
+import numpy as np
+
+from grmr_jax.training.step import Report
+
+log = logging.getLogger(__name__)
+
+MAX_FAILURES = 5
+
+
+class Meter:
+    def __init__(self, unit: str) -> None:
+        self._unit = unit
+        self._running: tuple[int, Report] | None = None
+        self._failures = 0
+        self.diverged = False  # Whether MAX_FAILURES steps in a row were not finite.
+        self.restart()
+
+    def restart(self) -> None:
+        self._reports: list[Report] = []
+        self._began = time.perf_counter()
+
+    def add(self, step: int, report: Report) -> None:
+        """Waits only for the step before, which leaves the devices busy."""
+        self._read()
+        self._running = step, report
+
+    def summary(self) -> dict[str, float]:
+        """The means over the finite steps since the restart."""
+        self._read()
+        losses, turns, norms, rates, finite = np.array(self._reports, float).T
+        kept = finite > 0
+        means = {"learning_rate": rates[-1], "skipped_steps": np.sum(~kept)}
+        means[f"{self._unit}_per_second"] = turns.sum() / (time.perf_counter() - self._began)
+        if kept.any():
+            means["loss"] = losses[kept] @ turns[kept] / max(turns[kept].sum(), 1)
+            means["gradient_norm"] = norms[kept].mean()
+        return {name: float(value) for name, value in means.items()}
+
+    def _read(self) -> None:
+        if self._running:
+            (step, report), self._running = jax.device_get(self._running), None
+            self._reports.append(report)
+            self._failures = 0 if report.finite else self._failures + 1
+            self.diverged |= self._failures >= MAX_FAILURES
+            if not report.finite:
+                log.warning("Step %d is skipped: its loss or gradient is not finite.", step)
