@@ -15,7 +15,7 @@ from dataclasses import replace
 import jax
 import jax.numpy as jnp
 import numpy as np
-from racing import output_of
+from workloads import output_of
 
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset
