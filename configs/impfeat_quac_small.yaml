@@ -1,4 +1,8 @@
 # grmr train impfeat_quac_small
+#
+# The SQuAD DistilBERT on about 5% of QuAC. Both are downloaded. Any model.history works. On as much
+# other data, hae had an F1 of about 50, in 25 minutes on 2 cores with bfloat16 instructions.
+# docs/results.md has the figures.
 data:
   train: quac:train[:570]
   dev: quac:dev[:150]
