@@ -54,7 +54,7 @@ class Checkpoints:
         """Returns once the state has left the devices, and writes it in the background."""
         self.wait()
         path, parts = self._path(step), _parts(state)
-        sums = _checksums(jax.jit(_word_sums)(parts))
+        sums = _checksums(jax.device_get(jax.jit(_word_sums)(parts)))
         try:
             self._saving = step, ocp.save_checkpointables_async(path, parts, custom_metadata=sums)
         except Exception as error:  # TensorStore's failures reach here as bare Exceptions.
@@ -124,12 +124,13 @@ class Checkpoints:
         return None
 
     def _clear_after(self, step: int) -> None:
-        for each in self._saved():
+        saved = self._saved()
+        for each in saved:
             if each.step > step:  # Kept, since the fault may have been in the reading.
                 self._path(each.step).rename(
                     self._folder / f"damaged-{each.step}-{time.time():.0f}"
                 )
-        finished = {str(each.step) for each in self._saved()}
+        finished = {str(each.step) for each in saved}
         for path in self._entries():
             number = path.name.partition(".orbax-checkpoint-tmp")[0]
             if number.isdecimal() and path.name not in finished:
@@ -137,8 +138,9 @@ class Checkpoints:
 
     def _prune(self) -> None:
         saved = self._saved()
+        best, *_ = _best_first(saved)
         for each in saved[2:]:
-            if each != _best_first(saved)[0]:
+            if each != best:
                 self._path(each.step).rmtree()
 
     def _unsaved(self, step: int, error: Exception) -> UserError:
