@@ -4,6 +4,8 @@ import io
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -44,17 +46,34 @@ def read_json(path: AnyPath) -> Any:
     return parse_json(read_text(path), path)
 
 
-def write_text(path: AnyPath, text: str) -> None:
-    """Replace `path` in one step, so that a failure leaves what was there."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+@contextmanager
+def replacing(path: AnyPath) -> Iterator[AnyPath]:
+    """A draft that takes the place of `path` in one step, so a failure leaves what was there."""
     try:
+        if path.is_dir():
+            raise UserError(f"Cannot write {path}: it is a folder. Name a file.")
+        if isinstance(path, Path) and (path.is_fifo() or path.is_char_device()):
+            yield path  # Such as /dev/stdout, which must not be replaced.
+            return
+        if isinstance(path, Path) and path.is_symlink():
+            path = path.resolve()
+        draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            if draft.exists():
+                draft.unlink()
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        if draft.exists():
-            draft.unlink()
         raise UserError(f"Cannot write {path}: {error.strerror or repr(error)}.") from error
+
+
+def write_text(path: AnyPath, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def write_json(path: AnyPath, value: object) -> None:

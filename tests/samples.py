@@ -56,6 +56,23 @@ def quac_file():
     return {"data": [{"title": "Nora", "paragraphs": [dialog]}]}
 
 
+def own_file():
+    """Conversations in the project's layout. The second is long enough for several windows."""
+    questions = [turn["input_text"] for turn in coqa_file()["data"][0]["questions"]]
+    answers = ["a raft", "raft in May"], "no", "unknown"
+    turns = [{"question": q, "answer": a} for q, a in zip(questions, answers, strict=True)]
+    more = [{"question": "When?", "answer": "May"}, {"question": "Where?", "answer": "Reed Fair"}]
+    return [
+        {"id": "raft", "passage": STORY, "turns": turns},
+        {"id": 7, "passage": f"It rained 🌧️ in April. {STORY} {STORY}", "turns": more + turns},
+    ]
+
+
+def saved_lines(path, records):
+    path.write_text("".join(json.dumps(each) + "\n" for each in records), encoding="utf-8")
+    return str(path)
+
+
 def saved(path, value):
     path.write_text(json.dumps(value), encoding="utf-8")
     return str(path)

@@ -9,7 +9,8 @@ from grmr_jax.errors import UserError
 from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.runs import lock
 from grmr_jax.runs.config import load_config
-from grmr_jax.runs.folder import Manifest, RunFolder
+from grmr_jax.runs.folder import RunFolder
+from grmr_jax.runs.manifest import Manifest
 from grmr_jax.training.journal import Journal
 
 RUN = "gs://bucket/run"

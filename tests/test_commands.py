@@ -5,22 +5,19 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
-from click.testing import CliRunner
+from commands import ROOT, as_options, grmr, python_without
 from filelock import FileLock
 from processes import journal, last_state
 from samples import ENCODERS, coqa_file, quac_file, saved
 
-from grmr_jax.cli.main import main
 from grmr_jax.data import sources
 from grmr_jax.metrics.overlap import words
 from grmr_jax.training.step import Stepper
 
-ROOT = Path(__file__).parents[1]
 TINY = {
     "data.train": "demo:train[:10]",
     "data.dev": "demo:dev[:4]",
@@ -34,14 +31,8 @@ TINY = {
 }
 
 
-def grmr(*arguments, status=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
 def settings(changes=()):
-    return [f"--set={key}={value}" for key, value in (TINY | dict(changes)).items()]
+    return as_options(TINY | dict(changes))
 
 
 def train(workdir, changes=(), status=0):
@@ -50,15 +41,6 @@ def train(workdir, changes=(), status=0):
 
 def snapshot(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
-
-
-def python_without(modules, *arguments):
-    """Run the command in a new process that can't import `modules`."""
-    code = f"import sys; sys.modules.update(dict.fromkeys({modules})); import grmr_jax.__main__"
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +52,7 @@ def run(tmp_path_factory):
 def test_a_run_records_itself(run):
     assert "hidden: 4" in (run / "config.yaml").read_text()
     assert json.loads((run / "versions.json").read_text())["jax"] == jax.__version__
-    assert json.loads((run / "run.json").read_text())["format"] == 1
+    assert json.loads((run / "run.json").read_text())["format"] == 2
     assert next((run / "tensorboard").glob("events.*")).stat().st_size > 1000
     lines = journal(run)
     assert 0 < lines[0]["padding"] < 1 and lines[0]["peak_memory_mib"] > 100
@@ -166,7 +148,7 @@ def test_eval_refuses_what_would_be_wrong(run, tmp_path):
     for file in copy.glob("checkpoints/*/weights/**/d/*"):
         file.write_bytes(b"")
     assert "No checkpoint in" in refusal(copy)
-    saved(copy / "run.json", {"format": 2})
+    saved(copy / "run.json", {"format": 3})
     assert "Upgrade grmr-jax" in refusal(copy)
 
 
@@ -201,7 +183,7 @@ def test_bert_learns_a_file_by_heart_and_needs_only_its_run(tmp_path, family, fi
         "train.learning_rate": 0.01,
         "train.max_steps": 120,
     }
-    options = [f"--set={key}={value}" for key, value in chosen.items()]
+    options = as_options(chosen)
     # Each epoch is evaluated and saved, so one epoch goes over the file many times.
     options.append(f"--set=data.train={[data] * 200}")
     output = grmr("train", "impfeat_quac", "--workdir", run, *options).stdout

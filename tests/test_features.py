@@ -45,7 +45,7 @@ def test_the_cache_is_used_until_what_made_it_changes(tmp_path, monkeypatch):
     config = FeatureConfig(spacy="blank:en", vectors=str(glove))
     first = prepared(tmp_path, coqa_file(), config)
     with monkeypatch.context() as patch:
-        patch.delattr(features, "Tokenizer")
+        patch.delattr(features, "Featuriser")
         assert prepared(tmp_path, coqa_file(), config) == first
 
     edited = coqa_file()

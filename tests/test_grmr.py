@@ -14,7 +14,7 @@ from grmr_jax.layers.blueprint import Blueprint
 from grmr_jax.memory.rules import RULES
 from grmr_jax.readers.examples import collate
 from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
-from grmr_jax.readers.grmr.features import Columns, GrmrExample
+from grmr_jax.readers.grmr.featuriser import Columns, GrmrExample
 from grmr_jax.readers.grmr.model import Grmr
 from grmr_jax.readers.loss import answer_loss
 
@@ -206,13 +206,8 @@ def test_bfloat16_stays_near_float32():
 def test_turn_by_turn_equals_the_scan():
     logits, traces = subject().run(batch_of(EXAMPLES))
     model, (passage, questions, _) = subject().model, EXAMPLES[0].inputs(SHAPE)
-    encoded = nnx.jit(Grmr.encode_passage)(model, passage)
-    memory = model.rule.start(encoded)
-
-    @jax.jit
-    def ask(memory, question):
-        return model.turn(passage, encoded, memory, question, model.encode_question(question))
-
+    encoded, memory = nnx.jit(Grmr.begin)(model, passage)
+    ask = jax.jit(lambda memory, question: model.ask(passage, encoded, memory, question))
     for turn, question in enumerate(map(questions._make, zip(*questions, strict=True))):
         memory, (own, _) = ask(memory, question)
         np.testing.assert_allclose(own.start, logits.start[0, turn], atol=1e-5)

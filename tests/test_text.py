@@ -63,7 +63,7 @@ def test_a_missing_or_partial_pipeline_is_an_error_with_the_command(tmp_path):
     with pytest.raises(UserError, match="no tagger and no ner"):
         Tokenizer(str(tmp_path))
     with pytest.raises(UserError, match="spacy download en_core_web_lg"):
-        vectors.look_up(str(tmp_path), ["the"])
+        vectors.load(str(tmp_path))(["the"])
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_glove(tmp_path, form):
         path.write_text(GLOVE + "\n", encoding="utf-8-sig", newline="\r\n")
     else:
         path.write_text("5 2\n" * (form == "header") + GLOVE, encoding="utf-8")
-    found = vectors.look_up(str(path), ["The", "Paris", "paris", ". . .", "no\u00a0gap"])
+    found = vectors.load(str(path))(["The", "Paris", "paris", ". . .", "no\u00a0gap"])
     assert found.tolist() == [[1, 2], [3, 4], [0, 0], [5, 6], [7, 8]]
 
 
@@ -105,7 +105,7 @@ def test_glove(tmp_path, form):
 def test_a_faulty_glove_line_is_named(tmp_path, line):
     (tmp_path / "v.txt").write_text(f"the 1 2\n{line}\n")
     with pytest.raises(UserError, match=r"v\.txt, line 2"):
-        vectors.look_up(str(tmp_path / "v.txt"), ["the"])
+        vectors.load(str(tmp_path / "v.txt"))(["the"])
 
 
 def test_missing_glove_gives_the_command():
@@ -117,10 +117,10 @@ def test_vectors_from_a_pipeline(tmp_path):
     pipeline = spacy.blank("en")
     pipeline.vocab.set_vector("raft", np.array([1, 2, 3], np.float32))
     pipeline.to_disk(tmp_path)
-    assert vectors.look_up(str(tmp_path), ["Raft", "oar"]).tolist() == [[1, 2, 3], [0, 0, 0]]
+    assert vectors.load(str(tmp_path))(["Raft", "oar"]).tolist() == [[1, 2, 3], [0, 0, 0]]
 
 
 def test_random_vectors_belong_to_their_words():
-    raft, oar = vectors.look_up("random:64", ["raft", "oar"])
+    raft, oar = vectors.load("random:64")(["raft", "oar"])
     assert (raft != oar).any()
-    np.testing.assert_array_equal(vectors.look_up("random:64", ["語", "Raft"])[1], raft)
+    np.testing.assert_array_equal(vectors.load("random:64")(["語", "Raft"])[1], raft)

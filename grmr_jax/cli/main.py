@@ -1,8 +1,9 @@
 """The commands. Each imports what it needs when it runs, so that help and scoring start quickly."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -11,6 +12,9 @@ from grmr_jax.cli.cluster import cluster_options, join_cluster
 from grmr_jax.cli.display import printable, score_table
 from grmr_jax.cli.logs import configure_logs
 from grmr_jax.errors import Interrupted, UserError
+
+if TYPE_CHECKING:
+    from grmr_jax.runs.trained import Trained
 
 _PATH = click.Path(path_type=Path)
 _data = click.option("--data", required=True, metavar="DATA", help="A file, or a split: coqa:dev.")
@@ -54,10 +58,10 @@ def train(config: str, workdir: str | None, overrides: tuple[str, ...], **cluste
 
     CONFIG is a YAML file or a preset's name. The default is the demo, which downloads nothing.
     """
-    from grmr_jax.runs.config import load_config
+    from grmr_jax.runs.finetune import config_to_train
 
-    settings = load_config(config, overrides)
     workdir = workdir or f"runs/{Path(config).stem}"
+    settings = config_to_train(config, overrides, workdir)
     if settings.model.reader == "bert":  # GRMR would take more memory, and be no faster.
         reuse_freed_memory()
     speaks = join_cluster(**cluster)
@@ -78,12 +82,14 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
 
     Prints their folders, which can stand for the data on a host that has no spaCy.
     """
-    from grmr_jax.runs.config import load_config
+    from grmr_jax.runs.finetune import Parent, config_to_train
     from grmr_jax.runs.recipes import recipe_to_train
     from grmr_jax.runs.splits import open_run_splits
 
-    settings = load_config(config, overrides)
-    for name, split in open_run_splits(settings, recipe_to_train(settings)).items():
+    settings = config_to_train(config, overrides)
+    parent = Parent.of(settings)
+    recipe = parent.recipe(settings) if parent else recipe_to_train(settings)
+    for name, split in open_run_splits(settings, recipe).items():
         for part in split.parts:
             click.echo(f"data.{name}: {part.folder}")
 
@@ -91,7 +97,7 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
 @main.command("eval", cls=_Command)
 @click.argument("model")
 @_data
-@click.option("--predictions", type=_PATH, help="Write the answers here, in the official format.")
+@click.option("--predictions", type=_PATH, help="Write the answers here, in the data's format.")
 @click.option(
     "--history",
     type=click.Choice(["gold", "predicted"]),
@@ -113,17 +119,16 @@ def evaluate(
 ) -> None:
     """Score a trained model.
 
-    MODEL is a run's folder. Its best checkpoint is used, or the last if none was evaluated.
+    MODEL is a bundle or a run's folder. A run gives its best checkpoint, or its last if none was
+    evaluated.
     """
     from grmr_jax.data.sources import write_predictions
     from grmr_jax.runs.evaluate import evaluate
 
-    predictions = predictions and predictions.expanduser()
-    if predictions and predictions.resolve() == Path(data).expanduser().resolve():
-        raise UserError(f"--predictions would overwrite the data, {data}. Choose another file.")
+    predictions = predictions and _output(predictions, "--predictions", data)
     reuse_freed_memory()
     speaks = join_cluster(**cluster)
-    dataset, answers, scores = evaluate(model, data, overrides, history)
+    dataset, answers, scores = evaluate(_trained(model, overrides), data, history)
     if speaks:
         if predictions:
             write_predictions(predictions, dataset, answers)
@@ -132,7 +137,7 @@ def evaluate(
 
 @main.command(cls=_Command)
 @_data
-@click.option("--predictions", type=_PATH, help="A file in the data set's official format.")
+@click.option("--predictions", type=_PATH, help="A file in the data's format.")
 @click.option("--human", is_flag=True, help="Score the references against each other instead.")
 @_json
 def score(data: str, predictions: Path | None, human: bool, as_json: bool) -> None:
@@ -150,3 +155,92 @@ def score(data: str, predictions: Path | None, human: bool, as_json: bool) -> No
     else:
         scores = scoring.score(dataset, sources.read_predictions(predictions.expanduser(), dataset))
     click.echo(json.dumps(scores) if as_json else score_table(scores))
+
+
+@main.command(cls=_Command)
+@click.argument("model")
+@_data
+@click.option("--out", required=True, type=_PATH, help="A file, or - for standard output.")
+@_overrides
+def predict(model: str, data: str, out: Path, overrides: tuple[str, ...]) -> None:
+    """Answer the questions in a file.
+
+    DATA needs no answers: the model's own are the history. They are written in DATA's order and
+    in the format that goes with its layout.
+    """
+    from grmr_jax.data import sources
+    from grmr_jax.dialogs.reader import Reader
+    from grmr_jax.files import replacing
+    from grmr_jax.progress import progress
+
+    dataset, out = sources.load(data), _output(out, "--out", data)
+    reuse_freed_memory()
+    with nullcontext(out) if out == Path("-") else replacing(out) as draft:
+        stream, total = (
+            Reader(_trained(model, overrides)).stream(dataset),
+            len(dataset.conversations),
+        )
+        answered = progress(stream, "Predicting", "conversations", total=total)
+        with click.open_file(str(draft), "w", encoding="utf-8") as file:
+            for text in sources.LAYOUTS[dataset.layout].format_predictions(answered):
+                click.echo(text, file, nl=False)
+
+
+@main.command(cls=_Command)
+@click.argument("model")
+@click.option("--passage", type=_PATH, help="The text to ask about.")
+@click.option("--resume", type=_PATH, help="Go on from a saved dialog instead.")
+@click.option("--json", "as_json", is_flag=True, help="Print each answer as a line of JSON.")
+@_overrides
+def chat(
+    model: str, passage: Path | None, resume: Path | None, as_json: bool, overrides: tuple[str, ...]
+) -> None:
+    """Talk to a trained model about a passage.
+
+    Type the questions, or pipe them in, one a line. /help lists the commands.
+    """
+    if (passage is None) == (resume is None):
+        raise click.UsageError("Give either --passage FILE or --resume FILE.")
+
+    from grmr_jax.cli.chat import Chat
+    from grmr_jax.dialogs.reader import Reader
+    from grmr_jax.files import read_text
+
+    text = read_text(passage.expanduser()) if passage else ""
+    if passage and not text.strip():
+        raise UserError(f"{passage} is blank. Give the text that the questions are about.")
+    reader = Reader(_trained(model, overrides))
+    Chat(reader.resume(resume) if resume else reader.start(text), as_json=as_json).run()
+
+
+@main.command(cls=_Command)
+@click.argument("model")
+@click.option("--out", required=True, type=_PATH, help="A new folder, or an earlier export.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["bundle", "stablehlo", "onnx"]),
+    default="bundle",
+    show_default=True,
+    help="The other two are a bundle with graphs that run without this project.",
+)
+@_overrides
+def export(model: str, out: Path, form: str, overrides: tuple[str, ...]) -> None:
+    """Write a trained model to a folder that stands alone."""
+    from grmr_jax.export.folder import export
+    from grmr_jax.runs.config import parse_overrides
+
+    click.echo(printable(export(model, out.expanduser(), form, parse_overrides(overrides))))
+
+
+def _trained(model: str, overrides: tuple[str, ...]) -> "Trained":
+    from grmr_jax.runs.config import parse_overrides
+    from grmr_jax.runs.trained import Trained
+
+    return Trained(model, parse_overrides(overrides))
+
+
+def _output(path: Path, option: str, data: str) -> Path:
+    if path.expanduser().resolve() == Path(data).expanduser().resolve():
+        raise UserError(f"{option} would overwrite the data, {data}. Choose another file.")
+    return path.expanduser()

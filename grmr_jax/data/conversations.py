@@ -1,14 +1,14 @@
 """The one data model. Every position is a character offset into the passage."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
 from pydantic import TypeAdapter
 
-Layout = Literal["coqa", "quac"]
+Layout = Literal["coqa", "quac", "jsonl"]
 
 # QuAC's dialog acts. A label's place in its tuple is its class number.
 YESNO = ("y", "n", "x")
@@ -38,6 +38,14 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class ScoredAnswer(Answer):
+    """A model's answer. A span is `passage[start:end]`, and the other kinds have no offsets."""
+
+    score: float = 0.0  # Its share, from 0 to 1, of the probability of the model's best answers.
+    alternatives: tuple["ScoredAnswer", ...] = ()  # The next best, if they were asked for.
+
+
+@dataclass(frozen=True)
 class Turn:
     id: str  # Unique in its data set.
     question: str
@@ -47,7 +55,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Conversation:
-    id: str
+    id: str | int
     passage: str
     turns: tuple[Turn, ...]
     domain: str = ""
@@ -61,6 +69,9 @@ class Dataset:
     def turns(self) -> Iterator[Turn]:
         return (turn for conversation in self.conversations for turn in conversation.turns)
 
+    def with_turns(self) -> list[Conversation]:
+        return [conversation for conversation in self.conversations if conversation.turns]
+
     def to_json(self) -> bytes:
         return TypeAdapter(Dataset).dump_json(self)
 
@@ -73,3 +84,4 @@ class Dataset:
 
 
 Predictions = Mapping[str, Answer]  # By the turn's id.
+Answered = tuple[Conversation, Sequence[Answer]]  # An answer for each turn.

@@ -2,17 +2,18 @@
 
 import json
 import string
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 from pydantic import model_validator
 
-from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Predictions, Turn
+from grmr_jax.data.conversations import Answer, Answered, Conversation, Dataset, Kind, Turn
 from grmr_jax.data.records import Record, validated
 from grmr_jax.files import AnyPath, read_json
 
 KIND_TEXTS = {Kind.YES: "yes", Kind.NO: "no", Kind.UNKNOWN: "unknown"}
 MAX_ANSWER_TOKENS = 15
+SUFFIX = "json"  # Of a file of predictions.
 
 _KINDS = {text: kind for kind, text in KIND_TEXTS.items()}
 _DOMAINS = {
@@ -62,8 +63,12 @@ class Prediction(Record):
     answer: str
 
 
-def turn_id(story: str, number: int) -> str:
+def turn_id(story: str | int, number: int) -> str:
     return f"{story}#{number}"
+
+
+def kind_of(answer: str) -> Kind:
+    return _KINDS.get(answer.strip(string.punctuation + string.whitespace).lower(), Kind.SPAN)
 
 
 def parse(value: object, origin: object) -> Dataset:
@@ -87,8 +92,7 @@ def _conversation(story: Story) -> Conversation:
 
 
 def _answer(reply: Reply) -> Answer:
-    bare = reply.input_text.strip(string.punctuation + string.whitespace).lower()
-    kind = _KINDS.get(bare, Kind.SPAN)
+    kind = kind_of(reply.input_text)
     if 0 <= reply.span_start < reply.span_end:
         return Answer(reply.input_text, kind, reply.span_start, reply.span_end)
     return Answer(reply.input_text, kind)
@@ -100,9 +104,12 @@ def parse_predictions(path: AnyPath) -> Iterator[tuple[str, Answer]]:
         yield turn_id(record.id, record.turn_id), Answer(record.answer)
 
 
-def format_predictions(dataset: Dataset, predictions: Predictions) -> str:
-    records = []
-    for turn in dataset.turns():
-        story, _, number = turn.id.rpartition("#")
-        records.append({"id": story, "turn_id": int(number), "answer": predictions[turn.id].text})
-    return json.dumps(records, indent=1) + "\n"
+def format_predictions(answered: Iterable[Answered]) -> Iterator[str]:
+    yield "["
+    separator = "\n"
+    for story, answers in answered:
+        for turn, answer in zip(story.turns, answers, strict=True):
+            number = int(turn.id.rpartition("#")[2])
+            yield separator + json.dumps({"id": story.id, "turn_id": number, "answer": answer.text})
+            separator = ",\n"
+    yield "\n]\n"

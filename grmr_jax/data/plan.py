@@ -21,6 +21,16 @@ class Shape(NamedTuple):
     turns: int
     question_tokens: int
 
+    def coarse(self) -> "Shape":
+        """The next of a few fixed shapes, for input that can't be planned ahead.
+
+        Tokens go to 64, 128, 256, 384, 512, 768, 1024, 1536 and so on, the rest to a power of two.
+        """
+        tokens, turns, question_tokens = (1 << (size - 1).bit_length() for size in self)
+        if 256 < self.tokens <= tokens * 3 // 4:
+            tokens = tokens * 3 // 4
+        return Shape(max(tokens, 64), max(turns, 4), max(question_tokens, 32))
+
 
 class Batch(NamedTuple):
     examples: Indices

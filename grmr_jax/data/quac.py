@@ -1,18 +1,19 @@
 """QuAC's layouts for data and for predictions."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, Self
 
 from pydantic import model_validator
 
-from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Predictions, Turn
-from grmr_jax.data.records import Record, validated
-from grmr_jax.files import AnyPath, parse_json, read_text
+from grmr_jax.data.conversations import Answer, Answered, Conversation, Dataset, Kind, Turn
+from grmr_jax.data.records import Record, validated, validated_lines
+from grmr_jax.files import AnyPath, read_text
 
 CANNOTANSWER = "CANNOTANSWER"
 KIND_TEXTS = {Kind.UNKNOWN: CANNOTANSWER}
 MAX_ANSWER_TOKENS = 35
+SUFFIX = "jsonl"
 
 
 class Span(Record):
@@ -97,20 +98,14 @@ def _turn(question: Question) -> Turn:
 
 def parse_predictions(path: AnyPath) -> Iterator[tuple[str, Answer]]:
     expected = "QuAC predictions: a line for each dialog, with the lists qid and best_span_str"
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        if not line.strip():
-            continue
-        origin = f"{path}, line {number}"
-        record = validated(Prediction, parse_json(line, origin), origin, expected)
+    for record in validated_lines(Prediction, read_text(path), path, expected):
         columns = record.qid, record.best_span_str, record.yesno, record.followup
         for qid, text, yesno, followup in zip(*columns, strict=True):
             yield qid, Answer(text, yesno=yesno, followup=followup)
 
 
-def format_predictions(dataset: Dataset, predictions: Predictions) -> str:
-    lines = []
-    for dialog in dataset.conversations:
-        answers = [predictions[turn.id] for turn in dialog.turns]
+def format_predictions(answered: Iterable[Answered]) -> Iterator[str]:
+    for dialog, answers in answered:
         record = {
             "qid": [turn.id for turn in dialog.turns],
             "best_span_str": [answer.text for answer in answers],
@@ -118,5 +113,4 @@ def format_predictions(dataset: Dataset, predictions: Predictions) -> str:
             "followup": [answer.followup for answer in answers],
         }
         if answers:  # The official scorer takes the dialog's id from its first question.
-            lines.append(json.dumps(record) + "\n")
-    return "".join(lines)
+            yield json.dumps(record) + "\n"

@@ -1,12 +1,13 @@
 """Checking the records of a data file, with messages that say where the fault is."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from grmr_jax.errors import UserError
+from grmr_jax.files import parse_json
 
 T = TypeVar("T")
 
@@ -27,7 +28,26 @@ def validated(schema: type[T], value: object, origin: object, expected: str) -> 
         raise UserError(f"{origin}, at {place}: {cause}. Expected {expected}.") from error
 
 
-def require_unique(ids: Iterable[str], what: str, origin: object) -> None:
+def validated_lines(schema: type[T], text: str, origin: object, expected: str) -> Iterator[T]:
+    """The records of JSON Lines. Only a line feed ends a line: a JSON text may hold U+2028."""
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.strip():
+            place = f"{origin}, line {number}"
+            yield validated(schema, parse_json(line, place), place, expected)
+
+
+def require_text(text: object, what: str) -> None:
+    if not isinstance(text, str):
+        raise UserError(f"{what} must be a str, and is a {type(text).__name__}.")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise UserError(
+            f"{what} has half of a surrogate pair at character {error.start}. Remove it."
+        ) from error
+
+
+def require_unique(ids: Iterable[object], what: str, origin: object) -> None:
     for identifier, count in Counter(ids).items():
         if count > 1:
             raise UserError(f"{origin} holds {what} {identifier!r} {count} times. Keep one.")

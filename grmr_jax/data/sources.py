@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from grmr_jax.data import coqa, quac, synthetic
+from grmr_jax.data import coqa, jsonl, quac, synthetic
 from grmr_jax.data.conversations import Dataset, Predictions
-from grmr_jax.data.records import require_unique
+from grmr_jax.data.records import require_text, require_unique
 from grmr_jax.errors import UserError
-from grmr_jax.files import AnyPath, read_json, write_text
+from grmr_jax.files import AnyPath, parse_json, read_text, write_text
 
-LAYOUTS = {"coqa": coqa, "quac": quac}
+LAYOUTS = {"coqa": coqa, "quac": quac, "jsonl": jsonl}
 
 _SPLIT = re.compile(r"(?P<name>coqa|quac|demo):(?P<split>[a-z]*)(\[:(?P<count>[0-9]+)\])?")
 
@@ -35,15 +35,30 @@ def load(source: str) -> Dataset:
 
 
 def read_file(path: Path) -> Dataset:
-    match value := read_json(path):
+    text = read_text(path)
+    first_line, _, other_lines = text.strip().partition("\n")
+    if not first_line or (other_lines and _is_json(first_line)):
+        return jsonl.parse(text, path)
+    match value := parse_json(text, path):
+        case {"turns": _} | {"passage": _} if not other_lines:
+            return jsonl.parse(text, path)
         case {"data": [{"paragraphs": _}, *_]}:
             return quac.parse(value, path)
         case {"data": [{"story": _}, *_] | [{"questions": _}, *_] | []}:
             return coqa.parse(value, path)
     raise UserError(
-        f"{path} is in neither CoQA's layout nor QuAC's. It needs a list under 'data' whose "
-        "records have a 'story' (CoQA) or 'paragraphs' (QuAC)."
+        f"{path} is in neither CoQA's layout nor QuAC's, which have a list under 'data' whose "
+        "records have a 'story' or 'paragraphs'. Nor is it JSON Lines, with a whole conversation "
+        f"on each line: {jsonl.EXAMPLE}"
     )
+
+
+def _is_json(line: str) -> bool:
+    try:
+        parse_json(line, "")
+    except UserError:
+        return False
+    return True
 
 
 def checked(dataset: Dataset, origin: str) -> Dataset:
@@ -54,6 +69,9 @@ def checked(dataset: Dataset, origin: str) -> Dataset:
     for conversation in dataset.conversations:
         if not conversation.passage.strip():
             raise UserError(f"{origin}: {conversation.id!r} has no passage. Add one or remove it.")
+        require_text(conversation.passage, f"{origin}: the passage of {conversation.id!r}")
+    for turn in dataset.turns():
+        require_text(" ".join([turn.question, *turn.references]), f"{origin}: turn {turn.id!r}")
     return dataset
 
 
@@ -69,13 +87,13 @@ def require_answers(dataset: Dataset, origin: str) -> None:
 def combine(datasets: Sequence[Dataset], origin: str) -> Dataset:
     """Several data sets as one that can be scored."""
     if len({dataset.layout for dataset in datasets}) > 1:
-        raise UserError(f"{origin} mixes CoQA and QuAC, which are scored differently. Keep one.")
+        raise UserError(f"{origin} mixes layouts, whose scores or predictions differ. Keep one.")
     conversations = tuple(each for dataset in datasets for each in dataset.conversations)
     return checked(Dataset(datasets[0].layout, conversations), origin)
 
 
 def read_predictions(path: AnyPath, dataset: Dataset) -> Predictions:
-    """Read predictions in the official format that goes with `dataset`."""
+    """Read predictions in the format that goes with `dataset`."""
     pairs = list(LAYOUTS[dataset.layout].parse_predictions(path))
     require_unique((turn_id for turn_id, _ in pairs), "a prediction for", path)
     predictions = dict(pairs)
@@ -85,4 +103,7 @@ def read_predictions(path: AnyPath, dataset: Dataset) -> Predictions:
 
 
 def write_predictions(path: AnyPath, dataset: Dataset, predictions: Predictions) -> None:
-    write_text(path, LAYOUTS[dataset.layout].format_predictions(dataset, predictions))
+    answered = (
+        (each, [predictions[turn.id] for turn in each.turns]) for each in dataset.conversations
+    )
+    write_text(path, "".join(LAYOUTS[dataset.layout].format_predictions(answered)))

@@ -7,8 +7,8 @@ from typing import Any
 
 import jax
 
-from grmr_jax.data.conversations import Layout
-from grmr_jax.inference.decoding import Choice, Pointed, choose, point
+from grmr_jax.data.plan import Batch, Shape
+from grmr_jax.inference.decoding import Choice, KindTexts, Pointed, choose, point
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.layers.pointer import Logits
 from grmr_jax.progress import progress
@@ -32,20 +32,27 @@ class Predictor:
         self._devices, self._run = devices, devices.jit(devices.map(run, SPLIT), devices.shared)
 
     def __call__(
-        self, weights: Weights, examples: Sequence[Example], layout: Layout
+        self,
+        weights: Weights,
+        examples: Sequence[Example],
+        texts: KindTexts,
+        widen: Callable[[Shape], Shape] = lambda shape: shape,
     ) -> dict[str, Choice]:
         """The choice at each turn, by the turn's id."""
         rows = self._devices.rows
-        batches = plan_batches(examples, rows, MAX_SHAPES).epoch(seed=0, number=0)
+        planned = plan_batches(examples, rows, MAX_SHAPES).epoch(seed=0, number=0)
+        batches = [Batch(members, widen(shape)) for members, shape in planned]
         made = self._devices.prefetch(partial(collate, examples), batches, self._devices.own(rows))
         choices: dict[str, Choice] = {}
         for batch in progress(batches, "Answering", "batches", leave=False):
             interrupts.check()
             inputs, _targets = next(made)
             pointed = jax.device_get(self._run(weights, inputs))
-            for row, index in enumerate(batch.examples):
-                for column, turn in enumerate(examples[index].turns):
+            for row, example in enumerate(examples[index] for index in batch.examples):
+                for column, turn in enumerate(example.turns):
                     own = jax.tree.map(itemgetter((row, column)), pointed)
-                    choice = choose(own, examples[index], layout)
-                    choices[turn.id] = choice.merged(choices.get(turn.id, choice))
+                    choice = choose(own, example.passage, example.offsets, texts)
+                    choices[turn.id] = (
+                        choice.merged(choices[turn.id]) if turn.id in choices else choice
+                    )
         return choices

@@ -20,7 +20,7 @@ def tune_threshold(dataset: Dataset, choices: Mapping[str, Choice]) -> float:
     ordered = [choices[turn.id] for turn in turns]
     doubts = np.array([choice.doubt for choice in ordered])
     gains = [
-        f1(turn, choice.known.text) - f1(turn, choice.unknown.text)
+        f1(turn, choice.text(choice.known[0])) - f1(turn, choice.text(choice.unknown))
         for turn, choice in zip(turns, ordered, strict=True)
     ]
     between = (doubts[:-1] + doubts[1:]) / 2

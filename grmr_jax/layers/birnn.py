@@ -48,8 +48,8 @@ class BiRNN(nnx.Module):
         gates = sum(map(self._project, parts, self.kernels, keys), self.bias[...])
         # A zero state stays zero under zero logits, so the backward pass crosses the padding
         # untouched and the cells need no mask.
-        gates = (gates * mask[:, None]).reshape(len(mask), 2, -1)
-        return _mirror(self._recur(_mirror(gates))).reshape(len(mask), -1)
+        gates = (gates * mask[:, None]).reshape(*mask.shape, 2, -1)
+        return _mirror(self._recur(_mirror(gates))).reshape(*mask.shape, -1)
 
     def _recur(self, gates: Float[Array, "tokens 2 gates"]) -> Float[Array, "tokens 2 hidden"]:
         if self.recurrent is None:

@@ -66,7 +66,7 @@ class Block(nnx.Module):
         key: PRNGKeyArray | None,
     ) -> Float[Array, "tokens width"]:
         dtype, _, rate, fused = self.run
-        projected = self.query_key_value(states).reshape(len(states), 3, self.heads, -1)
+        projected = self.query_key_value(states).reshape(states.shape[0], 3, self.heads, -1)
         if fused and (key is None or not rate):  # The fused kernel has no dropout.
             length = jnp.maximum(mask.sum(dtype=jnp.int32), 1)[None]
             attended = jax.nn.dot_product_attention(
@@ -105,7 +105,7 @@ class Transformer(nnx.Module):
         """From `embed`'s output, with anything added to it. Padding comes last."""
         keys = split_key(key, 1 + len(self.blocks))
         # Padding may run past the last position, and RoBERTa has a single segment.
-        positions = self.first_position + jnp.arange(len(mask))
+        positions = self.first_position + jnp.arange(mask.size)
         embedded += self.positions[...].take(positions, axis=0, mode="clip")
         if self.segments is not None:
             embedded += self.segments[...].take(segments, axis=0, mode="clip")

@@ -4,8 +4,9 @@ A rule is written for one conversation. It owns the memory, which may be any pyt
 whose shapes stay the same. The decoder owns the scan over turns, batching, keys and padding.
 """
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+import jax
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
@@ -51,3 +52,10 @@ class MemoryRule(nnx.Module, Generic[Memory]):
     def traces(self, memory: Memory) -> Traces:
         """Whatever is worth plotting about the turn just written."""
         return {}
+
+
+def named_arrays(tree: Any, name: str = "memory") -> dict[str, Array]:
+    """The leaves in their order, by their paths: `memory.passage`, `memory.history` and so on."""
+    paths = jax.tree.leaves_with_path(tree)
+    keys = (jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in paths)
+    return {f"{name}.{key}".strip("."): leaf for key, (_, leaf) in zip(keys, paths, strict=True)}

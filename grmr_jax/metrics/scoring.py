@@ -6,7 +6,7 @@ from grmr_jax.data.conversations import Dataset, Predictions
 from grmr_jax.metrics import coqa, quac
 
 Scores = dict[str, Any]
-SCORERS = {"coqa": coqa, "quac": quac}
+SCORERS = {"coqa": coqa, "quac": quac, "jsonl": coqa}
 
 
 def score(dataset: Dataset, predictions: Predictions) -> Scores:
@@ -18,3 +18,8 @@ def score(dataset: Dataset, predictions: Predictions) -> Scores:
 def score_humans(dataset: Dataset) -> Scores:
     """Each reference answer against the others."""
     return SCORERS[dataset.layout].score(dataset, None)
+
+
+def plain_scores(scores: Scores) -> dict[str, float]:
+    """Without counts and domains."""
+    return {name: value for name, value in scores.items() if isinstance(value, float)}

@@ -1,7 +1,7 @@
 """What a run asks of a reader: features for its data, a model, and examples for that model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,6 +10,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from grmr_jax.data.conversations import Dataset
+from grmr_jax.data.plan import Shape
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.readers.examples import Example
@@ -19,7 +20,7 @@ CONVERSATIONS = "conversations.json"
 
 
 class Features(NamedTuple):
-    folder: Path
+    folder: Path | None  # In the cache, unless they are only in memory.
     spec: Any  # What a model must find unchanged in any features that it reads.
     dataset: Dataset
     conversations: Sequence[Any]  # In the reader's own form.
@@ -32,6 +33,12 @@ def read_prepared(folder: Path) -> Dataset:
             "Name a data file, or a folder that `grmr prepare` printed."
         )
     return Dataset.from_json((folder / CONVERSATIONS).read_bytes())
+
+
+def own_answers(dataset: Dataset) -> list[str]:
+    """A user's answers, which may be longer than any limit that suits the official data."""
+    own = dataset.turns() if dataset.layout == "jsonl" else ()
+    return [turn.answer.text for turn in own if turn.answer]
 
 
 class Recipe(ABC):
@@ -48,6 +55,10 @@ class Recipe(ABC):
     def open(self, folder: Path) -> Features: ...
 
     @abstractmethod
+    def featurise(self, dataset: Dataset) -> Features:
+        """In memory, for text that is answered once and should leave nothing on the disk."""
+
+    @abstractmethod
     def examples(self, features: Sequence[Features]) -> list[Example]:
         """All that must be run to answer every question, with gold answers as the history."""
 
@@ -59,6 +70,14 @@ class Recipe(ABC):
 
     @abstractmethod
     def max_answer_tokens(self, dataset: Dataset) -> int: ...
+
+    @abstractmethod
+    def vocabularies(self, spec: Any) -> Mapping[str, Mapping[str, int]]:
+        """The weights whose rows stand for words or tags, and the row of each."""
+
+    def recurring(self, shape: Shape) -> Shape:
+        """A shape that holds this one, from a set so small that compilations soon stop."""
+        return shape
 
     def check_sources(self) -> None:  # noqa: B027
         """Fail now if `prepare` lacks something, rather than after data has been downloaded."""

@@ -1,12 +1,13 @@
 """The root config: from a preset or a YAML file, with `KEY=VALUE` overrides."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
+from etils import epath
 from pydantic import BeforeValidator, Field, ValidationError
 
 from grmr_jax.data.sources import is_split
@@ -20,6 +21,7 @@ from grmr_jax.text.config import FeatureConfig
 from grmr_jax.training.config import BERT_RECIPE, TrainConfig
 
 Sources = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Inherit = Callable[[str], dict[str, Any]]  # From `train.init_from` to the defaults that it gives.
 
 
 class DataConfig(Settings):
@@ -62,9 +64,13 @@ class Config(Settings):
             path = Path(name).expanduser()
             return str(path.absolute()) if path.exists() and not is_split(name) else name
 
-        data = {f"data.{split}": list(map(absolute, names)) for split, names in self.data}
+        data: dict[str, Any] = {
+            f"data.{split}": list(map(absolute, names)) for split, names in self.data
+        }
         flat = self.flat()
         named = flat.keys() & {"features.spacy", "features.vectors", "model.encoder"}
+        if parent := self.train.init_from:  # Also once it is gone.
+            data["train.init_from"] = str(epath.Path(parent).expanduser().absolute())
         return self.updated(data | {key: absolute(flat[key]) for key in named})
 
     def to_yaml(self) -> str:
@@ -82,7 +88,7 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
+def load_config(name: str, overrides: Iterable[str] = (), inherit: Inherit | None = None) -> Config:
     """Read the YAML file or preset `name`. Keys that it leaves out keep their defaults."""
     path = Path(name).expanduser()
     if not path.is_file():
@@ -91,14 +97,20 @@ def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
                 f"{name!r} is neither a file nor a preset. The presets are {', '.join(presets())}."
             )
         path = presets()[name]
-    return read_config(path, name, overrides)
+    return read_config(path, name, overrides, inherit)
 
 
-def read_config(path: AnyPath, name: str, overrides: Iterable[str] = ()) -> Config:
+def read_config(
+    path: AnyPath, name: str, overrides: Iterable[str] = (), inherit: Inherit | None = None
+) -> Config:
     sections = _parse_yaml(read_text(path), name) or {}
     if not isinstance(sections, dict):
         raise UserError(f"{name} must hold sections such as 'data:' and 'train:', with their keys.")
     written, changes = dict(_flatten(sections)), parse_overrides(overrides)
+    if inherit and isinstance(parent := (written | changes).get("train.init_from"), str):
+        inherited = inherit(parent)
+        if (written | changes).get("model.reader") in (None, inherited["model.reader"]):
+            written = inherited | written
     reader = str((written | changes).get("model.reader", "grmr"))
     if reader not in DEFAULTS:
         raise UserError(f"model.reader is {reader!r}. Choose from {', '.join(DEFAULTS)}.")

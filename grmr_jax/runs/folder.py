@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import distributions
+from pathlib import PurePath
 from typing import Any
 
 import fsspec.config
@@ -13,34 +14,25 @@ from etils import epath
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json, write_text
-from grmr_jax.readers.bert.config import EncoderSpec
-from grmr_jax.readers.grmr.config import FeatureSpec
+from grmr_jax.layers.blueprint import Weights
+from grmr_jax.metrics.scoring import plain_scores
 from grmr_jax.runs.config import Config, read_config
 from grmr_jax.runs.lock import LOCK, locked
-from grmr_jax.settings import Settings
+from grmr_jax.runs.manifest import Manifest, Snapshot, Source, format_of
 from grmr_jax.training import hosts
 
-FORMAT = 1
-# These don't make a run another run. Data, features and encoders are compared by content.
+FORMAT = 2
+# These don't make a run another run. What they name is compared by its content.
 _INCIDENTAL = (
     *("data.", "features.", "model.encoder", "model.remat", "model.unroll"),
     *("train.accumulate", "train.shard_state", "train.log_", "train.save_", "train.profile_"),
+    "train.init_from",
 )
 _LIBRARIES = {"grmr-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "spacy"}
 _OTHER_FEATURES = {
     "grmr": "the spaCy pipeline or the word vectors differ",
     "bert": "model.encoder holds other weights or word pieces",
 }
-
-
-class Manifest(Settings):
-    """What a run takes from its data, beside what its config says."""
-
-    format: int = FORMAT
-    data: dict[str, list[str]]  # The fingerprints of each split's data sets.
-    features: FeatureSpec | EncoderSpec
-    max_answer_tokens: int
-    dialog_acts: bool
 
 
 class RunFolder:
@@ -55,15 +47,17 @@ class RunFolder:
 
     def read(self) -> tuple[Config, Manifest]:
         if not self._manifest.is_file():
-            raise UserError(f"{self.path} holds no run. Name a folder that `grmr train` made.")
-        stored = read_json(self._manifest)
-        if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
             raise UserError(
-                f"{self.path} has format {stored['format']!r}, and this release reads format "
-                f"{FORMAT}. Upgrade grmr-jax."
+                f"{self.path} holds no run and no bundle. Name a folder that `grmr train` or "
+                "`grmr export` made."
             )
+        stored = read_json(self._manifest)
+        version = format_of(stored, FORMAT, self.path)
+        if isinstance(stored, dict):
+            stored.pop("format", None)
         manifest = validated(Manifest, stored, self._manifest, "the file that `grmr train` wrote")
-        return read_config(self._config, str(self._config)), manifest
+        config = read_config(self._config, str(self._config))
+        return config, _from_format_1(manifest, config) if version == 1 else manifest
 
     def check(self, config: Config, manifest: Manifest | None = None) -> None:
         """Refuse a folder that holds anything but this run."""
@@ -83,6 +77,9 @@ class RunFolder:
             splits = dict(config.data)
             changed = [s for s in splits if stored.data.get(s) != manifest.data.get(s)]
             differences += [f"data.{split} holds other conversations" for split in changed]
+            restarted = bool(stored.parent) != bool(config.train.init_from)
+            if restarted or manifest.parent not in (None, stored.parent):
+                differences.append("train.init_from gives other first weights")
             if stored.features != manifest.features:
                 differences.append(_OTHER_FEATURES[config.model.reader])
         if differences:
@@ -101,7 +98,7 @@ class RunFolder:
             self.check(config, manifest)
             write_text(self._config, config.with_absolute_paths().to_yaml())
             if not self._manifest.exists():
-                write_json(self._manifest, manifest.model_dump(mode="json"))
+                write_json(self._manifest, {"format": FORMAT, **manifest.model_dump(mode="json")})
             for name, text in {"versions.json": _versions(), **files}.items():
                 if not (self.path / name).exists():
                     write_text(self.path / name, text)
@@ -114,6 +111,19 @@ class RunFolder:
         """The final scores, which only a finished run has."""
         return read_json(self._result) if self._result.exists() else None
 
+    def snapshot(self, shapes: Weights) -> Snapshot:
+        """The best checkpoint, or the last if none was evaluated."""
+        from grmr_jax.training.checkpoints import Checkpoints  # Orbax is slow to import.
+
+        found = Checkpoints(self.checkpoints).load_best(shapes)
+        if found is None:
+            raise UserError(f"{self.path} has no checkpoint yet. Train it first.")
+        (step, dev), weights = found
+        scores, result = {"dev": dev} if dev else {}, self.result()
+        if result and result["step"] == step:
+            scores |= {split: plain_scores(each) for split, each in result["scores"].items()}
+        return Snapshot(step, weights, dev.get("unknown_threshold", 0.0), scores)
+
     def finish(self, result: dict[str, Any]) -> None:
         hosts.on_first(lambda: write_json(self._result, result))
 
@@ -125,6 +135,16 @@ class RunFolder:
         drafts = f".{self._config.name}.", f".{self._manifest.name}."
         others = {name for name in names if not name.startswith(drafts)} - {LOCK, self._config.name}
         return not names or (LOCK in names and not others)
+
+
+def _from_format_1(manifest: Manifest, config: Config) -> Manifest:
+    """It had no `sources`. Only QuAC has dialog acts, so that much can be told of a single file."""
+    sources = {
+        split: [Source(name=PurePath(n).name) for n in names] for split, names in config.data
+    }
+    if manifest.dialog_acts and len(sources["train"]) == 1:
+        sources["train"] = [Source(name=sources["train"][0].name, layout="quac")]
+    return manifest.model_copy(update={"sources": sources})
 
 
 def _versions() -> str:

@@ -1,48 +1,52 @@
 """Building a run from its config, and taking it to its final scores."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
+from pathlib import PurePath
 from typing import Any
 
 from etils import epath
 
 from grmr_jax.data.plan import largest
-from grmr_jax.data.sources import write_predictions
+from grmr_jax.data.sources import LAYOUTS, write_predictions
+from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.metrics.scoring import plain_scores
 from grmr_jax.readers.examples import IGNORED, collate, plan_batches
 from grmr_jax.readers.recipe import Recipe
 from grmr_jax.runs.config import Config
-from grmr_jax.runs.evaluate import load_best
-from grmr_jax.runs.folder import Manifest, RunFolder
+from grmr_jax.runs.finetune import Parent
+from grmr_jax.runs.folder import RunFolder
+from grmr_jax.runs.manifest import Manifest, Source
 from grmr_jax.runs.model import Evaluation, Model
-from grmr_jax.runs.recipes import recipe_to_train
+from grmr_jax.runs.recipes import recipe_of_run, recipe_to_train
 from grmr_jax.runs.splits import Split, open_run_splits
 from grmr_jax.training import hosts, loop
 from grmr_jax.training.checkpoints import Metrics
 
 log = logging.getLogger(__name__)
 
-_PREDICTION_SUFFIX = {"coqa": "json", "quac": "jsonl"}
-
 
 def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
     """Start or resume the run in `workdir`. Gives the best checkpoint's step and its scores."""
     folder = RunFolder(workdir)
-    recipe = recipe_to_train(config)
+    parent = Parent.of(config, folder)
+    recipe = _recipe(config, parent, folder)
     folder.check(config)
     splits = open_run_splits(config, recipe)
     held_out = {name: split for name, split in splits.items() if name != "train"}
     for split in held_out.values():
         split.scored()  # Data that can't be scored should fail now, not after an epoch.
-    manifest = _manifest(splits, recipe)
+    manifest = _manifest(config, splits, recipe, parent)
     folder.check(config, manifest)
     if result := folder.result():
         log.info("%s is finished. Nothing was changed.", workdir)
         return result
 
     model, on_dev = Model(config, manifest, recipe), dict[int, Evaluation]()
-    task = _task(config, model, splits, on_dev)
+    task = _task(config, model, splits, on_dev, _first_weights(config, model, manifest, parent))
     with folder.claim(config, manifest, recipe.files()):
         loop.train(task, config.train, model.devices, folder.path)
         result = _report(folder, model, held_out, on_dev)
@@ -51,10 +55,32 @@ def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
 
 
 def prediction_file(workdir: epath.PathLike, split: str, layout: str) -> epath.Path:
-    return RunFolder(workdir).path / f"predictions.{split}.{_PREDICTION_SUFFIX[layout]}"
+    return RunFolder(workdir).path / f"predictions.{split}.{LAYOUTS[layout].SUFFIX}"
 
 
-def _manifest(splits: dict[str, Split], recipe: Recipe) -> Manifest:
+def _recipe(config: Config, parent: Parent | None, folder: RunFolder) -> Recipe:
+    if parent:
+        return parent.recipe(config)
+    if config.train.init_from:  # It is gone, and this run goes on from a checkpoint.
+        return recipe_of_run(config, folder.read()[1], folder.path)
+    return recipe_to_train(config)
+
+
+def _manifest(
+    config: Config, splits: dict[str, Split], recipe: Recipe, parent: Parent | None
+) -> Manifest:
+    sources = {
+        name: [
+            Source(
+                name=PurePath(file).name, layout=each.layout, conversations=len(each.conversations)
+            )
+            for file, each in zip(getattr(config.data, name), split.datasets, strict=True)
+        ]
+        for name, split in splits.items()
+    }
+    if parent:
+        seen = parent.manifest.sources
+        sources["earlier"] = [*seen.get("earlier", ()), *seen["train"]]
     datasets = splits["train"].datasets
     answers = (turn.answer for dataset in datasets for turn in dataset.turns())
     return Manifest(
@@ -62,16 +88,39 @@ def _manifest(splits: dict[str, Split], recipe: Recipe) -> Manifest:
         features=splits["train"].parts[0].spec,
         max_answer_tokens=max(map(recipe.max_answer_tokens, datasets)),
         dialog_acts=any(answer and (answer.yesno or answer.followup) for answer in answers),
+        sources=sources,
+        parent=parent.fingerprint if parent else None,
     )
 
 
+def _first_weights(
+    config: Config, model: Model, manifest: Manifest, parent: Parent | None
+) -> Callable[[], Weights]:
+    """Files are read now, before the run's folder is touched, in case one is faulty."""
+    recipe, shapes = model.recipe, model.blueprint.shapes
+    draw = partial(model.blueprint.init, config.train.seed)
+    if config.train.init_from is None:
+        return partial(draw, recipe.pretrained(shapes))
+    if parent is None:
+        return partial(_refuse_to_start, config.train.init_from)
+    transfer = parent.plan(config, shapes, recipe, manifest.features)
+    pretrained = {} if manifest.features == parent.manifest.features else recipe.pretrained(shapes)
+    return lambda: transfer.onto(draw(pretrained))
+
+
+def _refuse_to_start(parent: str) -> Weights:
+    raise UserError(f"train.init_from: {parent} is gone, and this run has no checkpoint yet.")
+
+
 def _task(
-    config: Config, model: Model, splits: dict[str, Split], on_dev: dict[int, Evaluation]
+    config: Config,
+    model: Model,
+    splits: dict[str, Split],
+    on_dev: dict[int, Evaluation],
+    init: Callable[[], Weights],
 ) -> loop.Task:
     """Its evaluations go into `on_dev` by their step, so that the best needn't be made again."""
     recipe = model.recipe
-    # Read before the run's folder is touched, in case the file is faulty.
-    pretrained = recipe.pretrained(model.blueprint.shapes)
     examples = recipe.training_examples(splits["train"].parts, config.train.seed)
     plan = plan_batches(examples, config.train.batch_size, config.train.shapes)
     padding = plan.padding(model.devices.rows * config.train.accumulate)
@@ -88,12 +137,11 @@ def _task(
 
     def evaluate(step: int, weights: Weights) -> Metrics:
         on_dev[step] = model.evaluate(weights, splits["dev"], threshold=None)
-        scores = on_dev[step].scores
-        return {name: value for name, value in scores.items() if isinstance(value, float)}
+        return plain_scores(on_dev[step].scores)
 
     return loop.Task(
         shapes=model.blueprint.shapes,
-        init=partial(model.blueprint.init, config.train.seed, pretrained),
+        init=init,
         loss=model.loss,
         steps_per_epoch=len(plan),
         epoch=partial(plan.epoch, config.train.seed),
@@ -109,11 +157,12 @@ def _task(
 def _report(
     folder: RunFolder, model: Model, splits: dict[str, Split], on_dev: dict[int, Evaluation]
 ) -> dict[str, Any]:
-    trained, scores = load_best(folder, model), {}
+    trained, scores = folder.snapshot(model.blueprint.shapes), {}
+    weights = model.devices.place(trained.weights)
     for name, split in splits.items():
         known = on_dev.get(trained.step) if name == "dev" else None
         dataset, predictions, scores[name] = known or model.evaluate(
-            trained.weights, split, trained.unknown_threshold
+            weights, split, trained.unknown_threshold
         )
         file = prediction_file(folder.path, name, dataset.layout)
         hosts.on_first(partial(write_predictions, file, dataset, predictions))

@@ -12,6 +12,7 @@ from grmr_jax.files import cache_root, write_json
 
 # Written last, with each file's size. A folder that disagrees with it is built again.
 _CONTENTS = "contents.json"
+_LARGE = 2**24  # Bytes.
 
 
 def digest(value: object) -> str:
@@ -45,21 +46,21 @@ def _sizes(folder: Path) -> dict[str, int]:
 
 
 def fingerprint(path: Path) -> str:
-    """A hash of what a file or folder holds, wherever it lies.
-
-    Word vectors run to gigabytes, so it is remembered until the file system records a change.
-    """
+    """A hash of what a file or folder holds, wherever it lies."""
     files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-    stats = [(str(file.resolve()), file.stat()) for file in files]
-    stamps = [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats]
-
-    def build(folder: Path) -> None:
-        hashes = {file.relative_to(path).as_posix(): _sha256(file) for file in files}
-        (folder / "sha256").write_text(digest(hashes))
-
-    return (cached("fingerprints", stamps, build) / "sha256").read_text()
+    return digest({file.relative_to(path).as_posix(): sha256(file) for file in files})
 
 
-def _sha256(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+def sha256(file: Path) -> str:
+    """That of a large file is remembered until the file system records a change."""
+
+    def compute() -> str:
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
+    stat = file.stat()
+    if stat.st_size < _LARGE:
+        return compute()
+    stamp = str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    folder = cached("fingerprints", stamp, lambda folder: (folder / "sha256").write_text(compute()))
+    return (folder / "sha256").read_text()

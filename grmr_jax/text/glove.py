@@ -1,4 +1,4 @@
-"""GloVe's text format, parsed once into a table that later runs map into memory."""
+"""GloVe's text format."""
 
 import zipfile
 from collections.abc import Iterator
@@ -8,36 +8,31 @@ import numpy as np
 from jaxtyping import Float32
 
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json, write_json
 from grmr_jax.progress import progress
-from grmr_jax.text import cache
 
 URL = "https://huggingface.co/stanfordnlp/glove/resolve/main/glove.840B.300d.zip"
-FORMAT = 1
 
 
-def load(path: Path) -> tuple[dict[str, int], Float32[np.ndarray, "words width"]]:
-    """Each word's row, and the table."""
-    inputs = FORMAT, cache.fingerprint(path)
-    folder = cache.cached("vectors", inputs, lambda folder: _convert(path, folder))
-    words = read_json(folder / "words.json")
-    table = np.memmap(folder / "table.f32", np.float32, "r").reshape(len(words), -1)
-    # Where a word stands twice, the first is the more frequent.
-    return {word: row for row, word in reversed(list(enumerate(words)))}, table
-
-
-def _convert(path: Path, folder: Path) -> None:
-    words = []
-    with (folder / "table.f32").open("wb") as table:
+def convert(path: Path, table_file: Path) -> dict[str, int]:
+    """Write the vectors as a .npy file, without holding them in memory. Gives each word's row."""
+    rows: dict[str, int] = {}
+    header = {"descr": "<f4", "fortran_order": False}
+    with table_file.open("wb") as table:
         try:
-            for word, vector in progress(_entries(path), "Reading vectors", "words"):
-                words.append(word)
-                table.write(vector.tobytes())
+            for row, (word, vector) in enumerate(progress(_entries(path), "Reading", "vectors")):
+                if not row:  # NumPy leaves room in a header for the first axis to grow.
+                    np.lib.format.write_array_header_1_0(
+                        table, header | {"shape": (0, len(vector))}
+                    )
+                rows.setdefault(word, row)  # Where a word stands twice, the first is more frequent.
+                table.write(vector.astype("<f4").tobytes())
         except (UnicodeDecodeError, zipfile.BadZipFile) as error:
             raise UserError(f"{path} is not UTF-8 text or a whole zip of it: {error}.") from error
-    if not words:
-        raise UserError(f"{path} holds no word vectors. Give a GloVe file.")
-    write_json(folder / "words.json", words)
+        if not rows:
+            raise UserError(f"{path} holds no word vectors. Give a GloVe file.")
+        table.seek(0)
+        np.lib.format.write_array_header_1_0(table, header | {"shape": (row + 1, len(vector))})
+    return rows
 
 
 def _entries(path: Path) -> Iterator[tuple[str, Float32[np.ndarray, " width"]]]:

@@ -50,7 +50,10 @@ class PieceTokenizer:
         return self._tokenizer.to_str()
 
     def fingerprint(self) -> str:
-        return cache.digest(self._tokenizer.get_vocab())
+        return cache.digest(self.rows())
+
+    def rows(self) -> dict[str, int]:
+        return self._tokenizer.get_vocab()
 
     def passages(self, texts: Sequence[str]) -> list[Pieces]:
         encodings = self._tokenizer.encode_batch(texts, add_special_tokens=False)

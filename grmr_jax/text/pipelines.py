@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grmr_jax.errors import UserError
+from grmr_jax.files import read_json
 from grmr_jax.text import cache
 
 if TYPE_CHECKING:
@@ -33,6 +34,14 @@ def locate(name: str, key: str) -> Path:
 
 def fingerprint(name: str) -> str:
     return name if name.startswith(BLANK) else cache.fingerprint(locate(name, "features.spacy"))
+
+
+def title(name: str) -> str:
+    """A pipeline's package name and version, as its own files give them."""
+    if name.startswith(BLANK):
+        return name
+    meta = read_json(locate(name, "features.spacy") / "meta.json")
+    return f"{meta['lang']}_{meta['name']} {meta['version']}"
 
 
 def load(name: str, key: str, exclude: Iterable[str] = ()) -> "Language":

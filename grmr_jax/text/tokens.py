@@ -1,7 +1,8 @@
 """Tokens with their character offsets, tags and lemmas, from spaCy."""
 
+import threading
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
@@ -11,6 +12,9 @@ from grmr_jax.text import pipelines
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
+
+
+MAX_CHARACTERS = 100_000  # Self-attention over so long a passage takes several gigabytes.
 
 
 class Tokens(NamedTuple):
@@ -29,6 +33,7 @@ def exact_matches(passage: Tokens, question: Tokens) -> Bool[np.ndarray, "tokens
 class Tokenizer:
     def __init__(self, pipeline: str) -> None:
         self._nlp = pipelines.load(pipeline, "features.spacy", exclude=["parser", "senter"])
+        self._lock = threading.Lock()  # A pipeline adds to its vocabulary as it reads.
         labels = self._nlp.pipe_labels
         # Tag 0 stands for none.
         self.pos_tags = ["", *labels.get("tagger", ())]
@@ -44,11 +49,21 @@ class Tokenizer:
         self._ner_ids = {tag: index for index, tag in enumerate(self.ner_tags)}
 
     def passages(self, texts: Iterable[str]) -> Iterator[Tokens]:
-        return map(self._tokens, self._nlp.pipe(texts, batch_size=16))
+        return self._read(texts, batch_size=16)
 
     def questions(self, texts: Iterable[str]) -> Iterator[Tokens]:
         """As `passages`, less the entity tags, which the model reads in passages alone."""
-        return map(self._tokens, self._nlp.pipe(texts, batch_size=256, disable=["ner"]))
+        return self._read(texts, batch_size=256, disable=["ner"])
+
+    def _read(self, texts: Iterable[str], **options: Any) -> Iterator[Tokens]:
+        tokens = map(self._tokens, self._nlp.pipe(map(_within_limit, texts), **options))
+
+        def next_alone() -> Tokens | None:
+            with self._lock:
+                return next(tokens, None)
+
+        while found := next_alone():
+            yield found
 
     def _tokens(self, doc: "Doc") -> Tokens:
         kept = [token for token in doc if not token.is_space]
@@ -61,3 +76,12 @@ class Tokenizer:
             ner=np.array([self._ner_ids.get(token.ent_type_, 0) for token in kept], np.int16),
             forms=np.array(forms, np.uint64).reshape(-1, 3),
         )
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(
+            f"The text that begins {text[:40]!r} has {len(text):,} characters, and GRMR reads at "
+            f"most {MAX_CHARACTERS:,}. Split it, or use the BERT reader."
+        )
+    return text

@@ -10,6 +10,7 @@ from grmr_jax.settings import Rate, Settings
 class TrainConfig(Settings):
     epochs: PositiveInt | None = 30
     max_steps: PositiveInt | None = None  # Training ends at whichever limit comes first.
+    init_from: str | None = None  # A run or a bundle whose weights are the first ones.
     seed: int = Field(default=0, ge=0, lt=2**31)
     batch_size: PositiveInt = 8  # Over all devices.
     accumulate: PositiveInt = 1  # A batch is run in this many parts, one after another.

@@ -1,6 +1,6 @@
 """The BERT reader's part in a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 
-from grmr_jax.data.conversations import Dataset
+from grmr_jax.data.conversations import Conversation, Dataset
 from grmr_jax.errors import UserError
 from grmr_jax.files import AnyPath
 from grmr_jax.layers.blueprint import Weights
@@ -21,9 +21,9 @@ from grmr_jax.readers.bert.history.methods import chosen_methods
 from grmr_jax.readers.bert.model import Bert
 from grmr_jax.readers.bert.windows import Transcript, Window, report_cuts
 from grmr_jax.readers.examples import Example
-from grmr_jax.readers.recipe import CONVERSATIONS, Features, Recipe, read_prepared
+from grmr_jax.readers.recipe import CONVERSATIONS, Features, Recipe, own_answers, read_prepared
 from grmr_jax.text import cache, encoders, pieces
-from grmr_jax.text.pieces import PieceTokenizer
+from grmr_jax.text.pieces import Pieces, PieceTokenizer
 
 FORMAT = 1
 MAX_ANSWER_PIECES = 40
@@ -33,8 +33,14 @@ class BertRecipe(Recipe):
     UNIT = "windows"
     MAX_CPU_DEVICES = 2
 
-    def __init__(self, config: BertConfig, spec: EncoderSpec, folder: AnyPath) -> None:
-        """`folder` holds the tokenizer: it is the encoder's, or that of a run."""
+    def __init__(
+        self, config: BertConfig, spec: EncoderSpec, folder: AnyPath, unknown: str | None = None
+    ) -> None:
+        """`folder` holds the tokenizer: it is the encoder's, or that of a trained model.
+
+        `unknown` is how the history words that answer, if not as the data does.
+        """
+        self._unknown = unknown
         self._config, self._spec, self._folder = config, spec, folder
         self._tokenizer = PieceTokenizer(folder)
         _check_sizes(config, spec.architecture, self._tokenizer)
@@ -62,23 +68,20 @@ class BertRecipe(Recipe):
         )
 
     def open(self, folder: Path) -> Features:
-        dataset = read_prepared(folder)
-        conversations = [each for each in dataset.conversations if each.turns]
-        passages = self._tokenizer.passages([each.passage for each in conversations])
-        for conversation, passage in zip(conversations, passages, strict=True):
-            if not len(passage.ids):
-                raise UserError(f"The passage of {conversation.id!r} has no words. Remove it.")
-        return Features(
-            folder, self._spec, dataset, list(zip(conversations, passages, strict=True))
-        )
+        return self.featurise(read_prepared(folder))._replace(folder=folder)
+
+    def featurise(self, dataset: Dataset) -> Features:
+        return Features(None, self._spec, dataset, self._with_pieces(dataset.with_turns()))
+
+    def transcript(self, conversation: Conversation, passage: Pieces | None = None) -> Transcript:
+        """A conversation before its first question."""
+        if passage is None:
+            [(_, passage)] = self._with_pieces([conversation])
+        shared = self._config, self._tokenizer, self._methods
+        return Transcript(conversation, passage, *shared, unknown=self._unknown)
 
     def transcripts(self, features: Sequence[Features]) -> list[Transcript]:
-        """Each conversation before its first question."""
-        return [
-            Transcript(conversation, passage, self._config, self._tokenizer, self._methods)
-            for part in features
-            for conversation, passage in part.conversations
-        ]
+        return [self.transcript(*each) for part in features for each in part.conversations]
 
     def examples(self, features: Sequence[Features]) -> list[Example]:
         return [window for windows in self._questions(features) for window in windows]
@@ -110,7 +113,11 @@ class BertRecipe(Recipe):
         return Bert(sizes, run, self._methods, dialog_acts=dialog_acts, rngs=rngs)
 
     def max_answer_tokens(self, dataset: Dataset) -> int:
-        return MAX_ANSWER_PIECES
+        lengths = map(len, map(self._tokenizer.phrase, own_answers(dataset)))
+        return max([MAX_ANSWER_PIECES, *lengths])
+
+    def vocabularies(self, spec: EncoderSpec) -> Mapping[str, Mapping[str, int]]:
+        return {"encoder.words": self._tokenizer.rows()}
 
     def pretrained(self, shapes: Weights) -> dict[str, np.ndarray]:
         return load_pretrained(
@@ -122,6 +129,13 @@ class BertRecipe(Recipe):
 
     def files(self) -> dict[str, str]:
         return {pieces.FILE: self._tokenizer.to_json()}
+
+    def _with_pieces(self, conversations: list[Conversation]) -> list[tuple[Conversation, Pieces]]:
+        passages = self._tokenizer.passages([each.passage for each in conversations])
+        for conversation, passage in zip(conversations, passages, strict=True):
+            if not len(passage.ids):
+                raise UserError(f"The passage of {conversation.id!r} has no words. Remove it.")
+        return list(zip(conversations, passages, strict=True))
 
     def _questions(self, features: Sequence[Features]) -> Iterator[list[Window]]:
         transcripts = self.transcripts(features)

@@ -1,5 +1,6 @@
 """A conversation as the BERT reader meets it: one question at a time, in windows of the passage."""
 
+import copy
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -107,12 +108,19 @@ class Transcript:
         config: BertConfig,
         tokenizer: PieceTokenizer,
         methods: Mapping[str, HistoryMethod],
+        unknown: str | None = None,
     ) -> None:
+        self._unknown = unknown
         self.conversation, self.pieces = conversation, pieces
         self.config, self.tokenizer, self.methods = config, tokenizer, methods
         self._whole = Text(pieces.ids, np.arange(len(pieces.ids), dtype=np.int32))
         self._history: tuple[PastTurn, ...] = ()
         self.cuts = Counter[tuple[str, str]]()  # By what was cut, and for which setting.
+
+    def fork(self) -> "Transcript":
+        forked = copy.copy(self)
+        forked.cuts = Counter()
+        return forked
 
     def windows(self, turn: Turn) -> list[Window]:
         """For the next question. They have no targets."""
@@ -140,7 +148,8 @@ class Transcript:
             rationale = self.conversation.passage[answer.start : answer.end]
             sought = answer if answer.kind is Kind.SPAN else replace(answer, text=rationale)
             span = gold_span(self.conversation.passage, self.pieces.offsets, sought)
-        question, said = map(self.tokenizer.phrase, (turn.question, answer.text))
+        text = (answer.kind is Kind.UNKNOWN and self._unknown) or answer.text
+        question, said = map(self.tokenizer.phrase, (turn.question, text))
         past = PastTurn(question, said, span if answer.kind is Kind.SPAN else None)
         self._history = past, *self._history
         return span

@@ -59,7 +59,7 @@ class Interaction(nnx.Module):
         if self.projection is not None:
             # Raw dot products put nearly all of a token's weight on itself.
             layers = jax.nn.relu(product("tl,lw->tw", layers, self.projection[...], self.dtype))
-            mask = mask & ~jnp.eye(len(mask), dtype=bool)
+            mask = mask & ~jnp.eye(mask.size, dtype=bool)
         return masked_softmax(similarity(layers, self.dtype), mask)
 
 

@@ -70,17 +70,25 @@ class Grmr(nnx.Module):
     ) -> Outputs:
         passage, questions, _ = inputs
         passage_key, question_keys, turn_keys = split_key(key, 3)
-        encoded = self.encode_passage(passage, passage_key)
+        encoded, memory = self.begin(passage, passage_key)
         # A question's encoding needs no memory, so all are encoded at once, outside the scan.
         encoded_questions = jax.vmap(self.encode_question)(questions, _each(question_keys, live))
         turns = questions, encoded_questions, _each(turn_keys, live)
         turn = partial(self.turn, passage, encoded)
-        return scan_turns(turn, self.rule.start(encoded), turns, live, self.remat)  # Eq. 1
+        return scan_turns(turn, memory, turns, live, self.remat)  # Eq. 1
 
-    def encode_passage(self, passage: Passage, key: PRNGKeyArray | None = None) -> Encoded:
+    def ask(
+        self, passage: Passage, encoded: Encoded, memory: Any, question: Question
+    ) -> tuple[Any, Outputs]:
+        """One step of that scan, for a question that comes by itself."""
+        return self.turn(passage, encoded, memory, question, self.encode_question(question))
+
+    def begin(self, passage: Passage, key: PRNGKeyArray | None = None) -> tuple[Encoded, Any]:
+        """The encoded passage, and the memory before the first question."""
         embedded = jnp.concatenate([passage.words, self.pos(passage.pos), self.ner(passage.ner)], 1)
         states = self.passage_rnn(embedded, mask=passage.mask, key=key)
-        return Encoded(states, self.passage_pool(states, passage.mask), passage.mask)
+        encoded = Encoded(states, self.passage_pool(states, passage.mask), passage.mask)
+        return encoded, self.rule.start(encoded)
 
     def encode_question(self, question: Question, key: PRNGKeyArray | None = None) -> Encoded:
         states = self.question_rnn(question.words, mask=question.mask, key=key)

@@ -1,0 +1,9 @@
+# grmr train finetune --set train.init_from=MODEL --set data.train=mine.jsonl --workdir runs/mine
+#
+# Goes on from a run or a bundle of either reader, with that model's settings and features.
+# The learning rate is the reader's default. docs/own-data.md says more.
+train:
+  epochs: 3
+  max_steps: null
+  warmup: 0.1
+  schedule: linear

@@ -1,0 +1,125 @@
+"""A conversation in the terminal, or with questions that are piped in."""
+
+import contextlib
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from grmr_jax.cli.display import printable
+from grmr_jax.data.conversations import ScoredAnswer
+from grmr_jax.data.jsonl import describe
+from grmr_jax.dialogs import saved
+from grmr_jax.dialogs.reader import Dialog
+from grmr_jax.errors import UserError
+
+HELP = """\
+/more       show the next best answers to the last question
+/undo       take back the last question
+/reset      forget all questions
+/save FILE  save the dialog, for --resume
+/quit       leave, as Ctrl-D does"""
+_SENTENCE_END = re.compile(r"""[.!?]["'\u201d\u2019)]*\s|[\u3002\uff01\uff1f]|\n\s*\n""")
+_CONTEXT = 200  # The most characters that are shown on either side of an answer.
+
+
+class Chat:
+    def __init__(self, dialog: Dialog, *, as_json: bool) -> None:
+        self._dialog, self._as_json = dialog, as_json
+        self._earlier: list[tuple[Dialog, str, ScoredAnswer]] = []  # Each with the dialog before.
+
+    def run(self) -> None:
+        """A typing mistake only gets a message. In a pipe it ends the command."""
+        interactive = sys.stdin.isatty()
+        if interactive:
+            _tell("Ask about the passage. /help lists the commands.")
+        for line in filter(None, map(str.strip, _typed() if interactive else _piped())):
+            if line in ("/quit", "/exit"):
+                break
+            try:
+                self._obey(line) if line.startswith("/") else self._ask(line)
+            except UserError as error:
+                if not interactive:
+                    raise
+                _tell(str(error))
+
+    def _ask(self, question: str) -> None:
+        before = self._dialog.fork()
+        answer = self._dialog.ask(question, alternatives=3)
+        self._earlier.append((before, question, answer))
+        self._show(question, answer)
+
+    def _obey(self, command: str) -> None:
+        match command.split(maxsplit=1):
+            case ["/help"]:
+                _tell(HELP)
+            case ["/more" | "/undo"] if not self._earlier:
+                _tell("No question has been asked yet.")
+            case ["/more"]:
+                _, question, answer = self._earlier[-1]
+                for other in answer.alternatives:
+                    self._show(question, other)
+            case ["/undo"]:
+                self._dialog, question, _ = self._earlier.pop()
+                _tell(f"Taken back: {question}")
+            case ["/reset"]:
+                self._dialog, self._earlier = self._dialog.reader.start(self._dialog.passage), []
+                _tell("Starting again.")
+            case ["/save", name]:
+                self._save(Path(name.strip("'\"")).expanduser())
+            case _:
+                raise UserError(f"{command} is none of the commands:\n{HELP}")
+
+    def _save(self, path: Path) -> None:
+        if path.is_file() and not saved.is_state(path):
+            raise UserError(f"{path} exists and is no saved dialog. Choose another name.")
+        self._dialog.save(path)
+        _tell(f"Saved in {path}.")
+
+    def _show(self, question: str, answer: ScoredAnswer) -> None:
+        if self._as_json:
+            click.echo(json.dumps(describe(question, answer)))
+            return
+        score = click.style(f"({answer.score:.0%})", dim=True)
+        click.echo(f"{click.style(_one_line(answer.text), bold=True)}  {score}")
+        if answer.start is not None and answer.end is not None:
+            before, after = map(_one_line, _around(self._dialog.passage, answer.start, answer.end))
+            marked = click.style(f"[{_one_line(answer.text)}]", fg="green", bold=True)
+            click.echo(f"    {before.lstrip()}{marked}{after.rstrip()}")
+
+
+def _around(passage: str, start: int, end: int) -> tuple[str, str]:
+    """The rest of the sentence on either side of a span."""
+    left, right = max(start - _CONTEXT, 0), min(end + _CONTEXT, len(passage))
+    opens = [found.end() for found in _SENTENCE_END.finditer(passage, left, start)]
+    closes = _SENTENCE_END.search(passage, end - 1, right)
+    before = passage[opens[-1] : start] if opens else "…" * (left > 0) + passage[left:start]
+    after = passage[end : closes.end()] if closes else passage[end:right]
+    return before, after + "…" * (not closes and right < len(passage))
+
+
+def _one_line(text: str) -> str:
+    return printable(re.sub(r"\s+", " ", text))
+
+
+def _tell(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def _typed() -> Iterator[str]:
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401  It gives `input` line editing and a history.
+    with contextlib.suppress(EOFError, KeyboardInterrupt):
+        while True:
+            yield input("> ")
+    _tell("")
+
+
+def _piped() -> Iterator[str]:
+    try:
+        yield from click.open_file("-", encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError("The questions are not UTF-8. Save them as UTF-8.") from error

@@ -1,0 +1,77 @@
+"""GRMR in a dialog: the passage is encoded once, and only the memory goes from turn to turn."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from grmr_jax.data.conversations import ScoredAnswer
+from grmr_jax.data.plan import Shape
+from grmr_jax.dialogs.responder import Responder
+from grmr_jax.dialogs.saved import Contents
+from grmr_jax.inference.decoding import Pointed, point
+from grmr_jax.layers.blueprint import forms
+from grmr_jax.memory.rule import Encoded, named_arrays
+from grmr_jax.readers.grmr.inputs import Passage, Question
+from grmr_jax.readers.grmr.model import Grmr
+from grmr_jax.readers.grmr.recipe import GrmrRecipe
+from grmr_jax.runs.trained import Trained
+from grmr_jax.text.tokens import Tokens
+
+
+class State(NamedTuple):
+    text: str
+    tokens: Tokens
+    passage: Passage
+    encoded: Encoded
+    memory: Any
+
+
+class GrmrResponder(Responder[State]):
+    def __init__(self, trained: Trained, recipe: GrmrRecipe) -> None:
+        super().__init__(trained)
+        self._featuriser = recipe.featuriser
+        trained.check_features(self._featuriser.spec)
+        self._begin, self._turn = self._compiled(Grmr.begin), self._compiled(self._pointing_turn)
+
+    def start(self, passage: str) -> State:
+        return self._start(passage, length=None)
+
+    def ask(self, state: State, question: str, alternatives: int) -> tuple[State, ScoredAnswer]:
+        [tokens] = self._featuriser.tokenizer.questions([question])
+        length = len(state.passage.mask)
+        shape = Shape(length, 1, len(tokens.words)).coarse()._replace(tokens=length)
+        asked = self._featuriser.question(tokens, state.tokens, shape)
+        memory, pointed = self._turn(state.passage, state.encoded, state.memory, asked)
+        choice = self._choice(pointed, state.text, state.tokens.offsets)
+        return state._replace(memory=memory), choice.answer(self._threshold, alternatives)
+
+    def store(self, state: State) -> Contents:
+        arrays = {"offsets": state.tokens.offsets, "length": np.int32(len(state.passage.mask))}
+        return Contents(state.text, [], arrays | named_arrays(state.memory))
+
+    def restore(self, contents: Contents) -> State:
+        arrays = dict(contents.arrays)
+        offsets, length = arrays.pop("offsets"), int(arrays.pop("length"))
+        if not len(offsets) <= length <= 2 * len(contents.passage) + 64:
+            raise ValueError("its length doesn't fit its passage")
+        state = self._start(contents.passage, length)
+        if not np.array_equal(offsets, state.tokens.offsets):
+            raise ValueError("spaCy cut its passage into other tokens than it does now")
+        wanted = named_arrays(state.memory)
+        if forms(arrays) != forms(wanted):
+            raise ValueError("its arrays are not this model's memory")
+        memory = jax.tree.unflatten(jax.tree.structure(state.memory), map(arrays.get, wanted))
+        return state._replace(memory=self._placed(memory))
+
+    def _start(self, text: str, length: int | None) -> State:
+        [tokens] = self._featuriser.tokenizer.passages([text])
+        length = length or Shape(len(tokens.words), 1, 1).coarse().tokens
+        passage = self._placed(self._featuriser.passage(tokens, length))
+        return State(text, tokens, passage, *self._begin(passage))
+
+    def _pointing_turn(
+        self, model: Grmr, passage: Passage, encoded: Encoded, memory: Any, question: Question
+    ) -> tuple[Any, Pointed]:
+        memory, (logits, _traces) = model.ask(passage, encoded, memory, question)
+        return memory, point(logits, self._model.max_tokens)

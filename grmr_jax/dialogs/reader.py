@@ -1,0 +1,132 @@
+"""The Python API: a `Reader` starts a `Dialog` about a passage, or answers many in a batch."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import starmap
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from grmr_jax.data.conversations import Conversation, Dataset, ScoredAnswer, Turn
+from grmr_jax.data.records import require_text
+from grmr_jax.dialogs import saved
+from grmr_jax.dialogs.bert import BertResponder
+from grmr_jax.dialogs.grmr import GrmrResponder
+from grmr_jax.dialogs.responder import Responder
+from grmr_jax.errors import UserError
+from grmr_jax.inference.decoding import CANDIDATES
+from grmr_jax.readers.bert.recipe import BertRecipe
+from grmr_jax.readers.grmr.recipe import GrmrRecipe
+from grmr_jax.runs.trained import Trained
+
+CHUNK = 128  # Conversations that are featurised and sorted into batches together.
+
+
+class Reader:
+    """A trained model, as `grmr_jax.load` gives it. Threads may share one."""
+
+    def __init__(self, trained: Trained) -> None:
+        self.trained = trained
+        self._responder: Responder[Any]
+        if isinstance(recipe := trained.model.recipe, GrmrRecipe):
+            self._responder = GrmrResponder(trained, recipe)
+        else:
+            assert isinstance(recipe, BertRecipe)
+            self._responder = BertResponder(trained, recipe)
+        # Two programs that each span all devices could wait for one another for ever.
+        self._batch_lock = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"<Reader: {self.trained}>"
+
+    def start(self, passage: str) -> "Dialog":
+        _require_passage(passage, "The passage")
+        return Dialog(self, passage, self._responder.start(passage))
+
+    def resume(self, path: str | PathLike[str]) -> "Dialog":
+        """Go on from a state that `Dialog.save` wrote with this model."""
+        contents = saved.read(Path(path).expanduser(), self.trained.fingerprint)
+        try:
+            _require_passage(contents.passage, f"The passage in {path}")
+            return Dialog(self, contents.passage, self._responder.restore(contents))
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path} can't be resumed: {error}. Start a new dialog.") from error
+
+    def predict(
+        self, conversations: Iterable[tuple[str, Sequence[str]]], *, alternatives: int = 0
+    ) -> list[list[ScoredAnswer]]:
+        """The answers to each pair of a passage and its questions, computed in batches."""
+        _require_count(alternatives)
+        dataset = Dataset("jsonl", tuple(starmap(_conversation, enumerate(conversations))))
+        return [answers for _, answers in self.stream(dataset, alternatives)]
+
+    def stream(
+        self, dataset: Dataset, alternatives: int = 0
+    ) -> Iterator[tuple[Conversation, list[ScoredAnswer]]]:
+        """Each conversation with its answers, in order, a chunk at a time."""
+        model, threshold = self.trained.model, self.trained.unknown_threshold
+        for start in range(0, len(dataset.conversations), CHUNK):
+            chunk = dataset.conversations[start : start + CHUNK]
+            with self._batch_lock:
+                choices = model.answer(self.trained.weights, _asked(dataset, chunk), threshold)
+            for each in chunk:
+                yield (
+                    each,
+                    [choices[turn.id].answer(threshold, alternatives) for turn in each.turns],
+                )
+
+
+class Dialog:
+    """A conversation about one passage. Dialogs share nothing that changes."""
+
+    def __init__(self, reader: Reader, passage: str, state: Any) -> None:
+        self.reader, self.passage, self._state = reader, passage, state
+        self._lock = threading.Lock()
+
+    def ask(self, question: str, *, alternatives: int = 0) -> ScoredAnswer:
+        """The best answer, and in its `alternatives` up to that many of the next best."""
+        require_text(question, "The question")
+        _require_count(alternatives)
+        with self._lock:
+            self._state, answer = self.reader._responder.ask(self._state, question, alternatives)
+        return answer
+
+    def fork(self) -> "Dialog":
+        """A dialog that goes on from here by itself. Nothing is copied."""
+        return Dialog(self.reader, self.passage, self._state)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        contents = self.reader._responder.store(self._state)
+        saved.write(Path(path).expanduser(), contents, self.reader.trained.fingerprint)
+
+
+def _asked(dataset: Dataset, conversations: Sequence[Conversation]) -> Dataset:
+    """Without any gold answers, which would only cost time."""
+    bare = (
+        replace(each, turns=tuple(Turn(turn.id, turn.question) for turn in each.turns))
+        for each in conversations
+    )
+    return Dataset(dataset.layout, tuple(bare))
+
+
+def _conversation(number: int, pair: tuple[str, Sequence[str]]) -> Conversation:
+    match pair:
+        case passage, [*questions]:
+            _require_passage(passage, f"The passage of conversation {number}")
+            for question in questions:
+                require_text(question, f"A question of conversation {number}")
+            turns = (Turn(f"{number}#{turn}", text) for turn, text in enumerate(questions))
+            return Conversation(number, passage, tuple(turns))
+    raise UserError(f"Conversation {number} must be a pair of a passage and a list of questions.")
+
+
+def _require_passage(passage: str, what: str) -> None:
+    require_text(passage, what)
+    if not passage.strip():
+        raise UserError(f"{what} is blank. Give the text that the questions are about.")
+
+
+def _require_count(alternatives: int) -> None:
+    if alternatives not in range(CANDIDATES + 1):
+        raise UserError(f"alternatives is {alternatives!r}. Give a number from 0 to {CANDIDATES}.")

@@ -1,0 +1,1 @@
+"""Writing a trained model as a bundle, with or without graphs for other runtimes."""

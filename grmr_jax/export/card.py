@@ -1,0 +1,106 @@
+"""A bundle's model card: what the model is, its data, its scores and its terms."""
+
+import re
+
+from grmr_jax.runs.bundle import Header
+from grmr_jax.runs.config import Config
+
+_USES = {
+    "earlier": "training, before this run",
+    "train": "training",
+    "dev": "dev: the choice of checkpoint and threshold",
+    "test": "test",
+}
+_LAYOUTS = {"coqa": "CoQA", "quac": "QuAC", "jsonl": "JSON Lines", None: "not recorded"}
+_SCORES = {"f1": "F1", "em": "EM", "heq_q": "HEQ-Q", "heq_d": "HEQ-D"}
+_TERMS = {
+    "coqa": "CoQA is by Reddy, Chen and Manning (2019). Its Wikipedia and literature passages are "
+    "CC BY-SA 4.0, and those from MCTest, RACE and CNN keep their own terms.",
+    "quac": "QuAC is by Choi et al. (2018), and is CC BY-SA 4.0.",
+}
+_CARD = """\
+---
+library_name: grmr-jax
+pipeline_tag: question-answering
+---
+
+# A conversational reader
+
+{model}
+
+It points at answers in a passage, and can point at a wrong one with confidence.
+
+```python
+import grmr_jax
+
+dialog = grmr_jax.load("this/folder").start(passage)
+print(dialog.ask(question).text)
+```
+
+## Data
+
+| use | name | layout | conversations |
+| --- | --- | --- | --- |
+{data}
+
+## Scores
+
+{scores}
+
+## Terms
+
+The weights are subject to the terms of all that they were made from.
+
+{terms}
+"""
+
+
+def model_card(config: Config, header: Header) -> str:
+    sources = [(use, each) for use in _USES for each in header.manifest.sources.get(use, ())]
+    rows = (
+        f"| {_USES[use]} | {_code(each.name)} | {_LAYOUTS[each.layout]} "
+        f"| {each.conversations or ''} |"
+        for use, each in sources
+    )
+    real = {each.layout for _, each in sources if not each.name.startswith("demo:")}
+    terms = [text for layout, text in _TERMS.items() if real & {layout, None}]
+    if any(each.name.startswith("demo:") for _, each in sources):
+        terms.append("The demo's data is generated, and teaches a model nothing about real text.")
+    terms.append("Other data keeps the terms of its owner.")
+    if config.model.reader == "grmr":
+        source = _code(config.features.vectors)
+        model = (
+            f"GRMR with the memory {_code(config.model.memory)}, at step {header.step}. It needs "
+            f"the spaCy pipeline {_code(str(header.pipeline))}."
+        )
+        terms.append(f"The word vectors, {source}, and the spaCy pipeline keep their own terms.")
+    else:
+        source = _code(config.model.encoder)
+        model = (
+            f"A BERT reader with the history {_code(', '.join(config.model.history))}, at step "
+            f"{header.step}. Its encoder, {source}, had seen data of its own before."
+        )
+        terms.append(f"The encoder, {source}, keeps the terms in its own model card.")
+    return _CARD.format(
+        model=model,
+        data="\n".join(rows),
+        scores=_scores(config, header),
+        terms="\n".join(f"- {text}" for text in terms),
+    )
+
+
+def _scores(config: Config, header: Header) -> str:
+    if not header.scores:
+        return "This model was not evaluated in training."
+    lines = [
+        f"- {split}: "
+        + ", ".join(f"{label} {scores[key]:.1f}" for key, label in _SCORES.items() if key in scores)
+        for split, scores in header.scores.items()
+    ]
+    history = ", with gold earlier answers as the history" * (config.model.reader == "bert")
+    return "\n".join([f"As measured in training{history}.", "", *lines])
+
+
+def _code(text: str) -> str:
+    """A user's name for something, which stays text in any Markdown viewer."""
+    return "`" + re.sub(r"[`|\x00-\x1f\x7f-\x9f]", "_", text) + "`"

@@ -1,0 +1,72 @@
+"""A bundle: a folder that holds a trained model, and needs neither its run nor any cache."""
+
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from grmr_jax.data.records import validated
+from grmr_jax.errors import UserError
+from grmr_jax.files import read_json
+from grmr_jax.layers.blueprint import Weights, forms
+from grmr_jax.runs.config import Config, read_config
+from grmr_jax.runs.manifest import Manifest, Snapshot, format_of
+from grmr_jax.settings import Settings
+from grmr_jax.text import cache, pieces, vectors
+
+FORMAT = 1
+HEADER, CONFIG, WEIGHTS, VECTORS = "bundle.json", "config.yaml", "model.safetensors", "vectors"
+
+
+class Header(Settings):
+    format: int = FORMAT
+    step: int
+    unknown_threshold: float
+    max_answer_tokens: int
+    scores: dict[str, dict[str, float]]
+    pipeline: str | None  # The name and version of the spaCy pipeline that GRMR needs.
+    manifest: Manifest
+    files: dict[str, str] = {}  # The SHA-256 of every other file.
+
+
+class Bundle:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        stored = read_json(path / HEADER)
+        format_of(stored, FORMAT, path)
+        self.header = validated(Header, stored, path / HEADER, "the file that `grmr export` wrote")
+
+    def read(self) -> tuple[Config, Manifest]:
+        config = read_config(self.path / CONFIG, str(self.path / CONFIG))
+        if config.model.reader == "bert":
+            self._verify(pieces.FILE)
+            return config, self.header.manifest
+        found = {}
+        if not vectors.is_random(config.features.vectors):
+            self._verify(*(f"{VECTORS}/{name}" for name in vectors.FILES))
+            found["features.vectors"] = str((self.path / VECTORS).absolute())
+        named = Path(config.features.spacy)
+        if self.header.pipeline and named.is_absolute() and not named.exists():
+            found["features.spacy"] = self.header.pipeline.partition(" ")[0]  # As a package.
+        return config.updated(found), self.header.manifest
+
+    def snapshot(self, shapes: Weights) -> Snapshot:
+        self._verify(WEIGHTS)
+        try:
+            weights: dict = load_file(self.path / WEIGHTS)
+        except (SafetensorError, TypeError) as error:
+            raise UserError(f"Cannot read {self.path / WEIGHTS}: {error}.") from error
+        if misfits := dict(forms(weights).items() ^ forms(shapes).items()):
+            raise UserError(
+                f"{self.path}: the weight {min(misfits)} doesn't fit {CONFIG}. Undo any change to "
+                "the model's settings there, or export it again."
+            )
+        header = self.header
+        return Snapshot(header.step, weights, header.unknown_threshold, header.scores)
+
+    def _verify(self, *names: str) -> None:
+        for name in names:
+            file = self.path / name
+            if not file.is_file() or cache.sha256(file) != self.header.files.get(name):
+                fault = "damaged: its checksum is wrong" if file.exists() else "missing"
+                raise UserError(f"{file} is {fault}. Copy the bundle again, or export it again.")

@@ -1,0 +1,135 @@
+"""Starting a run from a trained model, which `train.init_from` names."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from grmr_jax.errors import UserError
+from grmr_jax.layers.blueprint import Weights
+from grmr_jax.readers.bert.config import EncoderSpec
+from grmr_jax.readers.bert.recipe import BertRecipe
+from grmr_jax.readers.recipe import Recipe
+from grmr_jax.runs.config import Config, load_config
+from grmr_jax.runs.folder import RunFolder
+from grmr_jax.runs.recipes import recipe_to_train
+from grmr_jax.runs.trained import Trained, find_model
+
+log = logging.getLogger(__name__)
+
+_INHERITED = "model.", "features."
+
+
+def config_to_train(name: str, overrides: Iterable[str], workdir: str | None = None) -> Config:
+    """The model's settings and features that the config leaves out are those of its parent."""
+
+    def inherited(parent: str) -> dict[str, Any]:
+        resumes = workdir is not None and _has_outlived(RunFolder(workdir), parent)
+        config, _ = find_model(workdir if workdir and resumes else parent).read()
+        return {key: value for key, value in config.flat().items() if key.startswith(_INHERITED)}
+
+    return load_config(name, overrides, inherited)
+
+
+def _has_outlived(folder: RunFolder, parent: str) -> bool:
+    """Whether this run began from a parent that is gone. Its checkpoints can go on without."""
+    gone = RunFolder(parent).path
+    if gone.exists() or not folder.checkpoints.exists():
+        return False
+    return folder.read()[0].train.init_from == str(gone.absolute())
+
+
+class Parent:
+    """The weights that a run starts from. They stay on the host."""
+
+    def __init__(self, location: str) -> None:
+        trained = Trained(location)
+        self.location, self.fingerprint = location, trained.fingerprint
+        self.config, self.manifest = trained.config, trained.manifest
+        self._folder = trained.store.path
+        self._recipe, self._weights = trained.model.recipe, trained.arrays()
+
+    @staticmethod
+    def of(config: Config, folder: RunFolder | None = None) -> "Parent | None":
+        location = config.train.init_from
+        if location is None or (folder and _has_outlived(folder, location)):
+            return None
+        parent = Parent(location)
+        if parent.config.model.reader != config.model.reader:
+            raise UserError(
+                f"train.init_from: {location} has model.reader={parent.config.model.reader}, "
+                f"and this config {config.model.reader}. Start from the preset finetune, which "
+                "takes the model's settings from train.init_from."
+            )
+        return parent
+
+    def recipe(self, config: Config) -> Recipe:
+        """With the parent's own encoder, nothing is downloaded."""
+        ours, theirs, spec = config.model, self.config.model, self.manifest.features
+        if ours.reader == "bert" and theirs.reader == "bert" and ours.encoder == theirs.encoder:
+            assert isinstance(spec, EncoderSpec)
+            return BertRecipe(ours, spec, self._folder)
+        return recipe_to_train(config)
+
+    def plan(self, config: Config, shapes: Weights, recipe: Recipe, spec: Any) -> "Transfer":
+        theirs, ours = self._recipe.vocabularies(self.manifest.features), recipe.vocabularies(spec)
+        whole, rows = {}, {}
+        for name, wanted in shapes.items():
+            found = self._weights.get(name)
+            if found is None or found.shape[1:] != wanted.shape[1:]:
+                continue
+            if ours.get(name) != theirs.get(name):
+                shared = sorted(ours[name].keys() & theirs[name].keys())
+                taken = found[np.array([theirs[name][each] for each in shared], int)]
+                rows[name] = np.array([ours[name][each] for each in shared], int), taken
+            elif found.shape == wanted.shape:
+                whole[name] = found
+        if 2 * (len(whole) + len(rows)) < len(shapes):
+            before, now = self.config.flat(), config.flat()
+            keys = (key for key in now if key.startswith("model.") and before[key] != now[key])
+            raise UserError(
+                f"train.init_from: only {len(whole)} of {len(shapes)} weights of {self.location} "
+                f"fit this model. It has {', '.join(f'{key}={before[key]}' for key in keys)}. "
+                "Start from the preset finetune, which takes the model's settings from it."
+            )
+        if getattr(spec, "vectors", None) != getattr(self.manifest.features, "vectors", None):
+            log.warning("%s read other word vectors, so it has much to relearn.", self.location)
+        return Transfer(self.location, whole, rows, sorted(self._weights.keys() - shapes.keys()))
+
+
+class Transfer:
+    """What a model takes from its parent: whole weights, and the rows of words that both know."""
+
+    def __init__(
+        self,
+        origin: str,
+        whole: Mapping[str, np.ndarray],
+        rows: Mapping[str, tuple[np.ndarray, np.ndarray]],
+        unused: list[str],
+    ) -> None:
+        self._origin, self._whole, self._rows, self._unused = origin, whole, rows, unused
+
+    def onto(self, fresh: Weights) -> Weights:
+        weights: dict[str, Any] = {**fresh, **self._whole}
+        for name, (places, taken) in self._rows.items():
+            weights[name] = np.array(fresh[name])
+            weights[name][places] = taken
+        new = sorted(fresh.keys() - self._whole.keys() - self._rows.keys())
+        log.info("Taken from %s: %s.", self._origin, _grouped(self._whole, fresh))
+        for name, (places, _) in self._rows.items():
+            log.info("Taken in part: %d of %d rows of %s.", len(places), len(fresh[name]), name)
+        log.info("New: %s.", ", ".join(new) or "none")
+        if self._unused:
+            log.info("Not used: %s.", ", ".join(self._unused))
+        return weights
+
+
+def _grouped(names: Iterable[str], among: Iterable[str]) -> str:
+    """The layers that `names` are in, with a count where they are only a part of one."""
+    taken, total = (Counter(name.partition(".")[0] for name in each) for each in (names, among))
+    return ", ".join(
+        layer if count == total[layer] else f"{layer} ({count} of its {total[layer]} weights)"
+        for layer, count in sorted(taken.items())
+    )

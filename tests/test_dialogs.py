@@ -1,0 +1,239 @@
+"""The Python API, `grmr predict` and `grmr chat`, for both readers."""
+
+import json
+import os
+import pty
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from commands import grmr, python_without, train_tiny
+from samples import STORY, coqa_file, own_file, quac_file, saved, saved_lines
+
+import grmr_jax
+from grmr_jax.cli.chat import _around
+from grmr_jax.data import sources
+from grmr_jax.data.plan import Shape
+from grmr_jax.dialogs import reader as reader_module
+from grmr_jax.dialogs import saved as states
+
+CONVERSATIONS = [(each["passage"], [t["question"] for t in each["turns"]]) for each in own_file()]
+PASSAGE, QUESTIONS = CONVERSATIONS[1]
+
+
+@pytest.fixture(scope="module", params=["grmr", "bert"])
+def run(request, tmp_path_factory):
+    return train_tiny(request.param, tmp_path_factory.mktemp(request.param))
+
+
+@pytest.fixture(scope="module")
+def reader(run):
+    return grmr_jax.load(run)
+
+
+def talk(dialog, questions):
+    return [dialog.ask(question) for question in questions]
+
+
+def gist(answers):
+    return [(a.text, a.kind, a.start, a.end, pytest.approx(a.score, abs=1e-5)) for a in answers]
+
+
+def exact(answers):
+    return [(a.text, a.kind, a.start, a.end, a.score) for a in answers]
+
+
+def test_turn_by_turn_equals_the_batch(reader, monkeypatch):
+    monkeypatch.setattr(reader_module, "CHUNK", 2)
+    conversations = [*CONVERSATIONS, ("Raft", []), ("Raft", ["", "What?"])]
+    for (passage, questions), batched in zip(
+        conversations, reader.predict(conversations), strict=True
+    ):
+        assert exact(talk(reader.start(passage), questions)) == gist(batched)
+        assert all(a.text == passage[a.start : a.end] for a in batched if a.kind == "span")
+
+
+def test_an_answer_depends_on_the_history(reader):
+    later, first = (
+        talk(reader.start(PASSAGE), QUESTIONS)[-1],
+        reader.start(PASSAGE).ask(QUESTIONS[-1]),
+    )
+    assert later.score != first.score
+
+
+def test_a_state_holds_in_a_fork_a_file_and_another_process(reader, run, tmp_path):
+    expected, dialog = talk(reader.start(PASSAGE), QUESTIONS)[2:], reader.start(PASSAGE)
+    talk(dialog, QUESTIONS[:2])
+    dialog.save(state := tmp_path / "my.state")
+    fork = dialog.fork()
+    dialog.ask("Something else?")
+    assert talk(fork, QUESTIONS[2:]) == talk(reader.resume(state), QUESTIONS[2:]) == expected
+    output = python_without(
+        [], "chat", run, "--resume", state, "--json", input="\n".join(QUESTIONS[2:])
+    )
+    said = [json.loads(line) for line in output.splitlines()]
+    assert [(a["answer"], a["kind"], a["start"], a["end"], a["score"]) for a in said] == gist(
+        expected
+    )
+
+
+def test_threads_share_a_reader(reader):
+    orders = [random.Random(seed).sample(QUESTIONS, len(QUESTIONS)) for seed in range(8)]
+
+    def converse(questions):
+        return talk(reader.start(PASSAGE), questions), reader.predict([(PASSAGE, questions)])
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(converse, orders)) == list(map(converse, orders))
+
+
+def test_alternatives_are_distinct_and_ranked(reader):
+    best = reader.start(PASSAGE).ask("When?", alternatives=20)
+    scores = [each.score for each in (best, *best.alternatives)]
+    assert scores == sorted(scores, reverse=True) and sum(scores) == pytest.approx(1)
+    assert len({(each.kind, each.start, each.end) for each in (best, *best.alternatives)}) == 21
+
+
+def test_a_foreign_or_damaged_state_is_refused(reader, tmp_path, monkeypatch):
+    dialog, path = reader.start(PASSAGE), tmp_path / "state"
+    dialog.ask("When?")
+    dialog.save(path)
+    whole = path.read_bytes()
+    contents = states.read(path, reader.trained.fingerprint)
+
+    def refusal():
+        with pytest.raises(grmr_jax.UserError) as caught:
+            reader.resume(path)
+        return str(caught.value)
+
+    for damaged in b"", whole[:-5], whole.replace(b"April", b"Avril"), whole[:-1] + b"\x07":
+        path.write_bytes(damaged)
+        assert "damaged" in refusal()
+    states.write(path, contents, "0" * 64)
+    assert "another model" in refusal()
+    states.write(path, contents, reader.trained.fingerprint)
+    monkeypatch.setattr(states, "FORMAT", 0)
+    assert "Upgrade" in refusal()
+
+
+def test_mistakes_in_python_are_named(reader):
+    for call, message in [
+        (lambda: reader.start(" "), "blank"),
+        (lambda: reader.start(None), "must be a str"),
+        (lambda: reader.start(PASSAGE).ask("?", alternatives=-1), "from 0 to 20"),
+        (lambda: reader.predict([(PASSAGE, "When?")]), "a list of questions"),
+        (lambda: reader.resume("absent.state"), "no file"),
+    ]:
+        with pytest.raises(grmr_jax.UserError, match=message):
+            call()
+
+
+def test_few_shapes_serve_all_lengths():
+    shapes = {tokens: Shape(tokens, 1, 1 + tokens % 32).coarse() for tokens in range(1, 2049)}
+    assert len(set(shapes.values())) == 9
+    assert all(tokens <= shape.tokens <= max(2 * tokens, 64) for tokens, shape in shapes.items())
+
+
+def test_predict_keeps_ids_and_order_and_needs_no_answers(reader, run, tmp_path):
+    records = [*own_file(), {"id": "silent", "passage": "Raft", "turns": []}]
+    for turn in (turn for record in records for turn in record["turns"]):
+        turn.pop("answer", None)
+    data = saved_lines(tmp_path / "data.jsonl", records)
+    lines = list(
+        map(json.loads, grmr("predict", run, "--data", data, "--out", "-").stdout.splitlines())
+    )
+    assert [line["id"] for line in lines] == ["raft", 7, "silent"]
+    said = [(t["answer"], t["start"]) for t in lines[1]["turns"]]
+    assert said == [(a.text, a.start) for a in talk(reader.start(PASSAGE), QUESTIONS)]
+    assert (
+        "overwrite the data" in grmr("predict", run, "--data", data, "--out", data, status=2).stderr
+    )
+
+
+def test_predict_writes_what_eval_does_in_an_official_format(reader, run, tmp_path):
+    file = coqa_file() if reader.trained.config.model.reader == "grmr" else quac_file()
+    data, predicted, evaluated = saved(tmp_path / "data.json", file), tmp_path / "p", tmp_path / "e"
+    grmr("predict", run, "--data", data, "--out", predicted)
+    grmr("eval", run, "--data", data, "--history", "predicted", "--predictions", evaluated)
+    assert predicted.read_text() == evaluated.read_text()
+    dataset = sources.load(data)
+    assert len(sources.read_predictions(predicted, dataset)) == len(list(dataset.turns()))
+
+    grmr("predict", tmp_path / "absent", "--data", data, "--out", predicted, status=2)
+    assert predicted.read_text() == evaluated.read_text() and len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize("run", ["bert"], indirect=True)
+def test_a_quac_model_hears_unknown_in_its_own_word(run, tmp_path):
+    reader = grmr_jax.load(run, {"answers.unknown_threshold": -1e3})
+    dialog = reader.start(STORY)
+    assert dialog.ask("Who helped?").text == "unknown"
+    transcript = dialog._state.transcript
+    assert (
+        transcript._history[0].answer.tolist()
+        == transcript.tokenizer.phrase("CANNOTANSWER").tolist()
+    )
+
+
+@pytest.mark.parametrize("run", ["grmr"], indirect=True)
+def test_the_memory_does_not_grow(reader, tmp_path):
+    dialog, sizes = reader.start(PASSAGE), set()
+    for question in QUESTIONS * 3:
+        dialog.ask(question)
+        dialog.save(tmp_path / "state")
+        sizes.add((tmp_path / "state").stat().st_size)
+    assert len(sizes) == 1
+
+
+@pytest.mark.parametrize("run", ["grmr"], indirect=True)
+def test_chat_undoes_resets_and_saves(reader, run, tmp_path):
+    (passage := tmp_path / "passage.txt").write_text(PASSAGE, encoding="utf-8-sig")
+    state, (one, two, three) = tmp_path / "my state", QUESTIONS[:3]
+    script = [
+        "\ufeff" + one,
+        three,
+        "/undo",
+        "",
+        two,
+        f"/save {state}",
+        "/reset",
+        one,
+        "/quit",
+        two,
+    ]
+    output = grmr("chat", run, "--passage", passage, "--json", input="\r\n".join(script)).stdout
+    said = [json.loads(line)["score"] for line in output.splitlines()]
+    expected = [answer.score for answer in talk(reader.start(PASSAGE), QUESTIONS[:3])]
+    assert [said[0], said[2], reader.resume(state).ask(three).score] == expected
+    assert said[3:] == [said[0]]
+    refused = grmr("chat", run, "--passage", passage, input=f"/save {passage}", status=2)
+    assert "no saved dialog" in refused.stderr and "April" in passage.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("run", ["bert"], indirect=True)
+def test_chat_in_a_terminal_marks_the_answer_and_outlives_a_typo(run, tmp_path):
+    (passage := tmp_path / "passage.txt").write_text("Nora \x1b[2J built a raft")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"/undoo\nWhat?\n/more\n/quit\n")
+    command = [sys.executable, "-m", "grmr_jax", "chat", run, "--passage", passage]
+    result = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=200)
+    os.close(keyboard), os.close(terminal)
+    assert result.returncode == 0 and "none of the commands" in result.stderr
+    sentences = [line for line in result.stdout.splitlines() if line.startswith("    ")]
+    assert len(sentences) == 4 and "\x1b" not in result.stdout
+    bare = {line.replace("[", "").replace("]", "").strip() for line in sentences}
+    assert bare == {r"Nora \x1b2J built a raft"}
+
+
+@pytest.mark.parametrize(
+    ("span", "expected"),
+    [
+        ("raft", ("Nora built a ", " in May. ")),
+        ("May.", ("Nora built a raft in ", " ")),
+        ("She", (" ", STORY[30:])),
+    ],
+)
+def test_an_answers_sentence(span, expected):
+    assert _around(STORY, STORY.index(span), STORY.index(span) + len(span)) == expected
