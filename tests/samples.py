@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 ENCODERS = Path(__file__).with_name("encoders")
+STORED = Path(__file__).with_name("stored")
 STORY = "Nora built a raft in May.  She didn't sail it until the well-known “Reed Fair”."
 
 

@@ -9,8 +9,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from commands import grmr, python_without, train_tiny
-from samples import STORY, coqa_file, own_file, quac_file, saved, saved_lines
+from commands import grmr, python_without
+from samples import STORED, STORY, coqa_file, own_file, quac_file, saved, saved_lines
 
 import grmr_jax
 from grmr_jax.cli.chat import _around
@@ -24,13 +24,13 @@ PASSAGE, QUESTIONS = CONVERSATIONS[1]
 
 
 @pytest.fixture(scope="module", params=["grmr", "bert"])
-def run(request, tmp_path_factory):
-    return train_tiny(request.param, tmp_path_factory.mktemp(request.param))
+def model(request):
+    return STORED / f"{request.param}-bundle-1"
 
 
 @pytest.fixture(scope="module")
-def reader(run):
-    return grmr_jax.load(run)
+def reader(model):
+    return grmr_jax.load(model)
 
 
 def talk(dialog, questions):
@@ -63,7 +63,7 @@ def test_an_answer_depends_on_the_history(reader):
     assert later.score != first.score
 
 
-def test_a_state_holds_in_a_fork_a_file_and_another_process(reader, run, tmp_path):
+def test_a_state_holds_in_a_fork_a_file_and_another_process(reader, model, tmp_path):
     expected, dialog = talk(reader.start(PASSAGE), QUESTIONS)[2:], reader.start(PASSAGE)
     talk(dialog, QUESTIONS[:2])
     dialog.save(state := tmp_path / "my.state")
@@ -71,7 +71,7 @@ def test_a_state_holds_in_a_fork_a_file_and_another_process(reader, run, tmp_pat
     dialog.ask("Something else?")
     assert talk(fork, QUESTIONS[2:]) == talk(reader.resume(state), QUESTIONS[2:]) == expected
     output = python_without(
-        [], "chat", run, "--resume", state, "--json", input="\n".join(QUESTIONS[2:])
+        [], "chat", model, "--resume", state, "--json", input="\n".join(QUESTIONS[2:])
     )
     said = [json.loads(line) for line in output.splitlines()]
     assert [(a["answer"], a["kind"], a["start"], a["end"], a["score"]) for a in said] == gist(
@@ -136,27 +136,28 @@ def test_few_shapes_serve_all_lengths():
     assert all(tokens <= shape.tokens <= max(2 * tokens, 64) for tokens, shape in shapes.items())
 
 
-def test_predict_keeps_ids_and_order_and_needs_no_answers(reader, run, tmp_path):
+def test_predict_keeps_ids_and_order_and_needs_no_answers(reader, model, tmp_path):
     records = [*own_file(), {"id": "silent", "passage": "Raft", "turns": []}]
     for turn in (turn for record in records for turn in record["turns"]):
         turn.pop("answer", None)
     data = saved_lines(tmp_path / "data.jsonl", records)
     lines = list(
-        map(json.loads, grmr("predict", run, "--data", data, "--out", "-").stdout.splitlines())
+        map(json.loads, grmr("predict", model, "--data", data, "--out", "-").stdout.splitlines())
     )
     assert [line["id"] for line in lines] == ["raft", 7, "silent"]
     said = [(t["answer"], t["start"]) for t in lines[1]["turns"]]
     assert said == [(a.text, a.start) for a in talk(reader.start(PASSAGE), QUESTIONS)]
     assert (
-        "overwrite the data" in grmr("predict", run, "--data", data, "--out", data, status=2).stderr
+        "overwrite the data"
+        in grmr("predict", model, "--data", data, "--out", data, status=2).stderr
     )
 
 
-def test_predict_writes_what_eval_does_in_an_official_format(reader, run, tmp_path):
+def test_predict_writes_what_eval_does_in_an_official_format(reader, model, tmp_path):
     file = coqa_file() if reader.trained.config.model.reader == "grmr" else quac_file()
     data, predicted, evaluated = saved(tmp_path / "data.json", file), tmp_path / "p", tmp_path / "e"
-    grmr("predict", run, "--data", data, "--out", predicted)
-    grmr("eval", run, "--data", data, "--history", "predicted", "--predictions", evaluated)
+    grmr("predict", model, "--data", data, "--out", predicted)
+    grmr("eval", model, "--data", data, "--history", "predicted", "--predictions", evaluated)
     assert predicted.read_text() == evaluated.read_text()
     dataset = sources.load(data)
     assert len(sources.read_predictions(predicted, dataset)) == len(list(dataset.turns()))
@@ -165,9 +166,9 @@ def test_predict_writes_what_eval_does_in_an_official_format(reader, run, tmp_pa
     assert predicted.read_text() == evaluated.read_text() and len(list(tmp_path.iterdir())) == 3
 
 
-@pytest.mark.parametrize("run", ["bert"], indirect=True)
-def test_a_quac_model_hears_unknown_in_its_own_word(run, tmp_path):
-    reader = grmr_jax.load(run, {"answers.unknown_threshold": -1e3})
+@pytest.mark.parametrize("model", ["bert"], indirect=True)
+def test_a_quac_model_hears_unknown_in_its_own_word(model, tmp_path):
+    reader = grmr_jax.load(model, {"answers.unknown_threshold": -1e3})
     dialog = reader.start(STORY)
     assert dialog.ask("Who helped?").text == "unknown"
     transcript = dialog._state.transcript
@@ -177,7 +178,7 @@ def test_a_quac_model_hears_unknown_in_its_own_word(run, tmp_path):
     )
 
 
-@pytest.mark.parametrize("run", ["grmr"], indirect=True)
+@pytest.mark.parametrize("model", ["grmr"], indirect=True)
 def test_the_memory_does_not_grow(reader, tmp_path):
     dialog, sizes = reader.start(PASSAGE), set()
     for question in QUESTIONS * 3:
@@ -187,8 +188,8 @@ def test_the_memory_does_not_grow(reader, tmp_path):
     assert len(sizes) == 1
 
 
-@pytest.mark.parametrize("run", ["grmr"], indirect=True)
-def test_chat_undoes_resets_and_saves(reader, run, tmp_path):
+@pytest.mark.parametrize("model", ["grmr"], indirect=True)
+def test_chat_undoes_resets_and_saves(reader, model, tmp_path):
     (passage := tmp_path / "passage.txt").write_text(PASSAGE, encoding="utf-8-sig")
     state, (one, two, three) = tmp_path / "my state", QUESTIONS[:3]
     script = [
@@ -203,21 +204,21 @@ def test_chat_undoes_resets_and_saves(reader, run, tmp_path):
         "/quit",
         two,
     ]
-    output = grmr("chat", run, "--passage", passage, "--json", input="\r\n".join(script)).stdout
+    output = grmr("chat", model, "--passage", passage, "--json", input="\r\n".join(script)).stdout
     said = [json.loads(line)["score"] for line in output.splitlines()]
     expected = [answer.score for answer in talk(reader.start(PASSAGE), QUESTIONS[:3])]
     assert [said[0], said[2], reader.resume(state).ask(three).score] == expected
     assert said[3:] == [said[0]]
-    refused = grmr("chat", run, "--passage", passage, input=f"/save {passage}", status=2)
+    refused = grmr("chat", model, "--passage", passage, input=f"/save {passage}", status=2)
     assert "no saved dialog" in refused.stderr and "April" in passage.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("run", ["bert"], indirect=True)
-def test_chat_in_a_terminal_marks_the_answer_and_outlives_a_typo(run, tmp_path):
+@pytest.mark.parametrize("model", ["bert"], indirect=True)
+def test_chat_in_a_terminal_marks_the_answer_and_outlives_a_typo(model, tmp_path):
     (passage := tmp_path / "passage.txt").write_text("Nora \x1b[2J built a raft")
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"/undoo\nWhat?\n/more\n/quit\n")
-    command = [sys.executable, "-m", "grmr_jax", "chat", run, "--passage", passage]
+    command = [sys.executable, "-m", "grmr_jax", "chat", model, "--passage", passage]
     result = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=200)
     os.close(keyboard), os.close(terminal)
     assert result.returncode == 0 and "none of the commands" in result.stderr

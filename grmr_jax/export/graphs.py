@@ -116,7 +116,7 @@ def _bert_graphs(model: Bert, examples: list[Example]) -> dict[str, Graph]:
     def window(given: Arrays) -> Arrays:
         leaves = [given[name] for name in inputs]
         logits, _traces = model(jax.tree.unflatten(jax.tree.structure(batch), leaves))
-        return {name: array[:, 0] for name, array in _logit_arrays(logits).items()}
+        return {name: array.squeeze(1) for name, array in _logit_arrays(logits).items()}
 
     return {"window": Graph(window, inputs)}
 

@@ -78,7 +78,8 @@ class Block(nnx.Module):
             return jnp.where(mask[:, None], attended.reshape(states.shape), jnp.float32(0))
         queries, keys, values = jnp.unstack(projected, axis=1)
         scores = product("thd,uhd->htu", queries / queries.shape[-1] ** 0.5, keys, dtype)
-        weights = drop(jax.nn.softmax(jnp.where(mask, scores, MASKED)), rate, key)
+        # The mask is added, since jax2onnx broadcasts a `where` over heads and windows wrongly.
+        weights = drop(jax.nn.softmax(scores + jnp.where(mask, 0, MASKED)), rate, key)
         return product("htu,uhd->thd", weights, values, dtype).reshape(states.shape)
 
 

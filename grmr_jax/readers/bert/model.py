@@ -61,13 +61,15 @@ class Bert(nnx.Module):
             for name, layer in self.history.items()
         )
         states = self.encoder(sum(features, words), window.segments, window.mask, key=encoder_key)
-        pointers, first = self.span(states), states[:1]
-        start, end = jnp.where(window.in_passage, pointers.T, MASKED)[:, None]
+        # Unstacked and sliced, since jax2onnx converts the shorter forms wrongly.
+        pointers = jnp.unstack(self.span(states), axis=1)
+        start, end = (jnp.where(window.in_passage, each, MASKED)[None] for each in pointers)
+        first = jax.lax.slice_in_dim(states, 0, 1)
         return Logits(
             start,
             end,
             # A SQuAD head points at the first token where a window holds no answer.
-            kinds=pointers[0].mean() + self.kinds(first) + jnp.array(_KIND_PRIOR),
+            kinds=self.span(first).mean() + self.kinds(first) + jnp.array(_KIND_PRIOR),
             yesno=self.yesno(first) if self.yesno else None,
             followup=self.followup(first) if self.followup else None,
         )

@@ -1,0 +1,36 @@
+"""One example of each stored format, which every later release must open.
+
+Never write these again. A new format gets a new example beside them. The bundles are those of
+`commands.train_tiny`, and each state is a dialog about STORY after "What did Nora build?".
+"""
+
+import shutil
+
+import pytest
+from commands import grmr
+from samples import STORED, STORY
+
+import grmr_jax
+
+
+def gist(answer):
+    return answer.text, pytest.approx(answer.score, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["run-1", "run-2"])
+def test_a_run_answers_resumes_and_exports(name, tmp_path):
+    run = shutil.copytree(STORED / name, tmp_path / name)
+    assert gist(grmr_jax.load(run).start(STORY).ask("When?")) == ("unknown", 0.057226)
+    assert " 16.7 " in grmr("train", run / "config.yaml", "--workdir", run).stdout
+    grmr("export", run, "--out", tmp_path / "bundle")
+    assert "| training | `demo:train[:4]`" in (tmp_path / "bundle/README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("reader", "expected"), [("grmr", ("yes", 0.060128)), ("bert", ("e w", 0.050340))]
+)
+def test_a_bundle_resumes_its_dialog(reader, expected):
+    dialog = grmr_jax.load(STORED / f"{reader}-bundle-1").resume(
+        STORED / f"{reader}-dialog-1.state"
+    )
+    assert dialog.passage == STORY and gist(dialog.ask("When?")) == expected
