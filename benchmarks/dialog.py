@@ -12,13 +12,13 @@ import jax
 import grmr_jax
 from grmr_jax.dialogs.reader import Reader
 
-WORDS = ["the", "ferry", "left", "harbour", "at", "nine", "and", "Mira", "sold", "bread", "to", "her", "brother", "in", "town"]
+SENTENCE = "the ferry left harbour at nine and Mira sold bread to her brother in town"
 COMPILED = "/jax/core/compile/backend_compile_duration"
 rng = random.Random(0)
 
 
 def text(words: int) -> str:
-    return " ".join(rng.choices(WORDS, k=words))
+    return " ".join(rng.choices(SENTENCE.split(), k=words))
 
 
 def count_compilations(reader: Reader) -> None:
