@@ -56,9 +56,9 @@ known = {
 }
 known |= encode(known)
 for question in questions:
-    _, known["question_words"], asked = read(question)
-    known["question_mask"] = np.ones(len(asked), bool)
-    known["matches"] = (forms[:, None] == asked).any(axis=1)
+    _, known["question.words"], asked = read(question)
+    known["question.mask"] = np.ones(len(asked), bool)
+    known["question.matches"] = (forms[:, None] == asked).any(axis=1)
     said = turn(known)
     known |= {name.removeprefix("next_"): said[name] for name in said if name.startswith("next_")}
     print(decode(export, said, passage, [(token.idx, token.idx + len(token)) for token in tokens]))

@@ -52,8 +52,8 @@ def replacing(path: AnyPath) -> Iterator[AnyPath]:
     try:
         if path.is_dir():
             raise UserError(f"Cannot write {path}: it is a folder. Name a file.")
-        if isinstance(path, Path) and (path.is_fifo() or path.is_char_device()):
-            yield path  # Such as /dev/stdout, which must not be replaced.
+        if _is_stream(path):
+            yield path
             return
         if isinstance(path, Path) and path.is_symlink():
             path = path.resolve()
@@ -72,8 +72,15 @@ def replacing(path: AnyPath) -> Iterator[AnyPath]:
 
 
 def write_text(path: AnyPath, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+    with replacing(path) as draft, draft.open("ab" if _is_stream(draft) else "wb") as file:
+        file.write(text.encode())
+
+
+def _is_stream(path: AnyPath) -> bool:
+    """One that is added to and never replaced. Standard output may be a file that holds more."""
+    if not isinstance(path, Path):
+        return False
+    return path.is_fifo() or path.is_char_device() or str(path).startswith(("/dev/std", "/dev/fd/"))
 
 
 def write_json(path: AnyPath, value: object) -> None:

@@ -5,6 +5,9 @@ import jax
 import pytest
 from hypothesis import settings
 
+# Nearly all of the tests' time goes on compiling tiny models. The demo's test compiles as users do.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

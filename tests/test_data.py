@@ -49,7 +49,7 @@ def dialog(file):
         (coqa_file, lambda f: story(f)["questions"].reverse(), "'raft' has its turns out of order"),
         (coqa_file, lambda f: story(f)["answers"].pop(), "'raft' don't match its turns"),
         (coqa_file, lambda f: story(f).update(id="fair"), "conversation 'fair' 2 times"),
-        (coqa_file, lambda f: story(f).update(story=" "), "'raft' has no passage"),
+        (coqa_file, lambda f: story(f).update(story=" "), "passage of 'raft' is blank"),
         (coqa_file, lambda f: f["data"].clear(), "no questions"),
         (coqa_file, lambda f: f.pop("data"), "neither CoQA's layout nor QuAC's"),
         (

@@ -2,9 +2,18 @@
 
 import re
 
+import jax
+import pytest
 from click.testing import CliRunner
 
 from grmr_jax.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def optimised():
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 def demo(workdir, *options):

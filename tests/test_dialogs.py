@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import pytest
 from commands import grmr, python_without
 from samples import STORED, STORY, coqa_file, own_file, quac_file, saved, saved_lines
@@ -136,6 +137,15 @@ def test_few_shapes_serve_all_lengths():
     assert all(tokens <= shape.tokens <= max(2 * tokens, 64) for tokens, shape in shapes.items())
 
 
+def test_lengths_of_one_size_share_their_compilations(reader, caplog):
+    reader.start("raft " * 5).ask("What?")
+    with jax.log_compiles():
+        jax.jit(lambda: 1)()  # The count below can see a compilation.
+        for length in range(1, 8):
+            talk(reader.start("raft " * length), ["who " * length] * 3)
+    assert sum(message.startswith("Compiling") for message in caplog.messages) == 1
+
+
 def test_predict_keeps_ids_and_order_and_needs_no_answers(reader, model, tmp_path):
     records = [*own_file(), {"id": "silent", "passage": "Raft", "turns": []}]
     for turn in (turn for record in records for turn in record["turns"]):
@@ -151,6 +161,15 @@ def test_predict_keeps_ids_and_order_and_needs_no_answers(reader, model, tmp_pat
         "overwrite the data"
         in grmr("predict", model, "--data", data, "--out", data, status=2).stderr
     )
+
+
+def test_predict_refuses_a_passage_before_it_answers_any(reader, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader_module, "CHUNK", 1)
+    unreadable = "a " * 60_000 if reader.trained.config.model.reader == "grmr" else "\u200b"
+    records = [own_file()[0], own_file()[1] | {"passage": unreadable}]
+    data = saved_lines(tmp_path / "data.jsonl", records)
+    result = grmr("predict", model, "--data", data, "--out", "-", status=2)
+    assert result.stdout == "" and "The passage of 7 has" in result.stderr
 
 
 def test_predict_writes_what_eval_does_in_an_official_format(reader, model, tmp_path):

@@ -63,6 +63,9 @@ def test_an_export_destroys_nothing(exported, tmp_path, monkeypatch):
     for taken in out, exported / "run", exported / "vectors.txt":
         assert "Choose a new" in grmr("export", exported / "run", "--out", taken, status=2).stderr
     (out / "vectors/notes.txt").unlink()
+    (out / "README.md").write_text("mine")
+    assert "was edited" in grmr("export", exported / "run", "--out", out, status=2).stderr
+    shutil.copy(exported / "bundle/README.md", out)
 
     save = bundling.save
     monkeypatch.setattr(bundling, "save", lambda ws: save({n: 2 * w for n, w in ws.items()}))
@@ -178,12 +181,14 @@ def test_fine_tuning_needs_no_encoder_and_resumes_without_its_parent(
     )
     assert "step 3" in fine_tune(parent, run, changes).stdout
     assert json.loads((run / "run.json").read_text())["max_answer_tokens"] > 40
+    assert Trained(run).unknown_threshold == 5  # The parent's, as there is no dev data.
 
 
 @only_grmr
 @pytest.mark.parametrize(
     ("preset", "changes", "message"),
     [
+        ("finetune", {"train.init_from": ""}, "Name the model"),
         ("demo", {}, "It has model.hidden=4"),
         ("impfeat_quac", {}, "has model.reader=grmr"),
         ("finetune", {"train.init_from": "absent"}, "absent holds no run and no bundle"),

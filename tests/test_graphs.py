@@ -14,6 +14,7 @@ from samples import ENCODERS, STORED, STORY, own_file, saved_lines
 import grmr_jax
 from grmr_jax.data import sources
 from grmr_jax.export import graphs, stablehlo
+from grmr_jax.memory.rule import named_arrays
 from grmr_jax.runs.trained import Trained
 
 HAS_ONNX = importlib.util.find_spec("jax2onnx") is not None
@@ -56,10 +57,10 @@ def test_logits_match_at_other_lengths(run, export, tmp_path):
         batch = graphs._batch(rows, padding=0)
         expected = jax.jit(trained.model.logits)(trained.weights, batch)
         if "window" in calls:
-            found = calls["window"](graphs._window_arrays(batch))
+            found = calls["window"](named_arrays(batch, ""))
         else:
             found = graphs._converse(calls, batch)
-        for name, own in graphs._logit_arrays(expected).items():
+        for name, own in named_arrays(expected, "").items():
             np.testing.assert_allclose(np.reshape(found[name], own.shape), own, rtol=0, atol=1e-4)
     assert not any(bytes(ROOT) in file.read_bytes() for file in export.glob("*.*"))
 

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from functools import cache, partial
+from operator import itemgetter, partial
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ from plain_grmr import PlainGrmr
 from grmr_jax.data.conversations import Turn
 from grmr_jax.data.plan import Batch, Shape
 from grmr_jax.layers.blueprint import Blueprint
+from grmr_jax.memory.gated import GatedMemory
 from grmr_jax.memory.rules import RULES
 from grmr_jax.readers.examples import collate
 from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
@@ -22,7 +23,7 @@ SPEC = FeatureSpec(
     pipeline="", vectors="", word_width=6, pos_tags=list("abcd"), ner_tags=list("abc")
 )
 CONFIG = GrmrConfig(hidden=4, pos_width=3, ner_width=2)
-VARIANTS = [{"memory": name} for name in RULES]
+VARIANTS = [{"memory": name} for name, (rule, _) in RULES.items() if rule is GatedMemory]
 VARIANTS += [{"self_attention": "projected", "pointer_query": "question"}]
 SHAPE = Shape(tokens=9, turns=4, question_tokens=5)
 TABLE = np.random.default_rng(0).normal(size=(20, SPEC.word_width)).astype(np.float32)
@@ -36,6 +37,7 @@ def example(tokens, question_lengths, seed):
         ner=rng.integers(3, size=tokens),
         offsets=np.zeros((tokens, 2), int),
         question_words=rng.integers(len(TABLE), size=sum(question_lengths)),
+        question_offsets=np.zeros((sum(question_lengths), 2), int),
         question_lengths=np.array(question_lengths),
         matches=rng.random((turns * tokens, 3)) < 0.3,
         targets=rng.integers([tokens + 3, tokens + 3, 3, 3], size=(turns, 4)),
@@ -76,9 +78,13 @@ class Subject:
         return jax.device_get(self._gradients(self.weights, *batch, keys))
 
 
-@cache
+SUBJECTS = {}
+
+
 def subject(config=CONFIG, dtype=jnp.float32):
-    return Subject(config, dtype)
+    if (key := (repr(config), dtype)) not in SUBJECTS:
+        SUBJECTS[key] = Subject(config, dtype)
+    return SUBJECTS[key]
 
 
 def real_logits(logits, row, example):
@@ -208,8 +214,8 @@ def test_turn_by_turn_equals_the_scan():
     model, (passage, questions, _) = subject().model, EXAMPLES[0].inputs(SHAPE)
     encoded, memory = nnx.jit(Grmr.begin)(model, passage)
     ask = jax.jit(lambda memory, question: model.ask(passage, encoded, memory, question))
-    for turn, question in enumerate(map(questions._make, zip(*questions, strict=True))):
-        memory, (own, _) = ask(memory, question)
+    for turn in range(SHAPE.turns):
+        memory, (own, _) = ask(memory, jax.tree.map(itemgetter(turn), questions))
         np.testing.assert_allclose(own.start, logits.start[0, turn], atol=1e-5)
     assert (traces["passage_gate"][0, 0], traces["question_gate"][0, 0]) == (0, 1)
     assert all(((gate[0, 1:] > 0) & (gate[0, 1:] < 1)).all() for gate in traces.values())

@@ -23,6 +23,7 @@ def load(tmp_path, records):
     [
         ({}, None),
         ({"answer": None}, None),
+        ({"answer": " "}, None),
         ({"answer": "a raft"}, Answer("a raft", Kind.SPAN, 11, 17)),
         ({"answer": "a"}, Answer("a", Kind.SPAN, 11, 12)),  # Not the last letter of "Nora".
         ({"answer": "a", "start": 3}, Answer("a", Kind.SPAN, 3, 4)),
@@ -64,7 +65,6 @@ def test_a_file_as_people_save_it(tmp_path):
         (lambda r: r[1].pop("passage"), r"line 2, at \['passage'\]: Field required"),
         (lambda r: r[1].update(id="raft"), "conversation 'raft' 2 times"),
         (lambda r: r[0]["turns"][0].update(start=3), "turn 1 is 'a raft', but .* mark 'a buil'"),
-        (lambda r: r[0]["turns"][0].update(answer=""), 'write "unknown"'),
         (lambda r: r[0].update(passage="a \ud83d"), "surrogate"),
         (lambda r: r.clear(), "no questions"),
     ],

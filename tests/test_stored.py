@@ -21,6 +21,8 @@ def gist(answer):
 def test_a_run_answers_resumes_and_exports(name, tmp_path):
     run = shutil.copytree(STORED / name, tmp_path / name)
     assert gist(grmr_jax.load(run).start(STORY).ask("When?")) == ("unknown", 0.057226)
+    assert " 16.7" in grmr("compare", run).stdout
+    (run / "result.json").unlink()
     assert " 16.7 " in grmr("train", run / "config.yaml", "--workdir", run).stdout
     grmr("export", run, "--out", tmp_path / "bundle")
     assert "| training | `demo:train[:4]`" in (tmp_path / "bundle/README.md").read_text()

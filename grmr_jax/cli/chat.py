@@ -70,6 +70,8 @@ class Chat:
                 _tell("Starting again.")
             case ["/save", name]:
                 self._save(Path(name.strip("'\"")).expanduser())
+            case ["/save"]:
+                raise UserError("Name a file: /save FILE")
             case _:
                 raise UserError(f"{command} is none of the commands:\n{HELP}")
 
@@ -114,7 +116,9 @@ def _typed() -> Iterator[str]:
         import readline  # noqa: F401  It gives `input` line editing and a history.
     with contextlib.suppress(EOFError, KeyboardInterrupt):
         while True:
-            yield input("> ")
+            if not sys.stdout.isatty():  # The answers go to a file, and the prompt must not.
+                click.echo("> ", err=True, nl=False)
+            yield input("> " * sys.stdout.isatty())
     _tell("")
 
 

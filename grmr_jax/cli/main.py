@@ -7,51 +7,27 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
+from grmr_jax.cli import lab
 from grmr_jax.cli.allocator import reuse_freed_memory
 from grmr_jax.cli.cluster import cluster_options, join_cluster
+from grmr_jax.cli.command import PATH, Command, data_option, json_option, overrides_option
 from grmr_jax.cli.display import printable, score_table
-from grmr_jax.cli.logs import configure_logs
-from grmr_jax.errors import Interrupted, UserError
+from grmr_jax.errors import UserError
 
 if TYPE_CHECKING:
     from grmr_jax.runs.trained import Trained
 
-_PATH = click.Path(path_type=Path)
-_data = click.option("--data", required=True, metavar="DATA", help="A file, or a split: coqa:dev.")
-_json = click.option("--json", "as_json", is_flag=True, help="Print unrounded scores as JSON.")
-_overrides = click.option(
-    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting. Repeatable."
-)
 
-
-class _Mistake(click.ClickException):
-    exit_code = 2
-
-
-class _Command(click.Command):
-    def invoke(self, ctx: click.Context) -> Any:
-        configure_logs()
-        try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # Click ends quietly on it.
-        except (UserError, OSError) as error:
-            raise _Mistake(printable(str(error))) from error
-        except Interrupted as stop:
-            click.echo(stop, err=True)
-            ctx.exit(128 + stop.signal)  # As a shell reports a process that the signal ended.
-
-
-@click.group()
+@click.group(commands=[lab.sweep, lab.compare, lab.report, lab.space])
 @click.version_option(package_name="grmr-jax")
 def main() -> None:
     """Conversational question answering in JAX."""
 
 
-@main.command(cls=_Command)
+@main.command(cls=Command)
 @click.argument("config", default="demo")
 @click.option("--workdir", metavar="DIR", help="The run's folder.  [default: runs/CONFIG]")
-@_overrides
+@overrides_option
 @cluster_options
 def train(config: str, workdir: str | None, overrides: tuple[str, ...], **cluster: Any) -> None:
     """Train a model, or resume its run.
@@ -62,7 +38,7 @@ def train(config: str, workdir: str | None, overrides: tuple[str, ...], **cluste
 
     workdir = workdir or f"runs/{Path(config).stem}"
     settings = config_to_train(config, overrides, workdir)
-    if settings.model.reader == "bert":  # GRMR would take more memory, and be no faster.
+    if settings.model.encoder:  # GRMR by itself would take more memory, and be no faster.
         reuse_freed_memory()
     speaks = join_cluster(**cluster)
 
@@ -74,9 +50,9 @@ def train(config: str, workdir: str | None, overrides: tuple[str, ...], **cluste
         click.echo(summarise_run(settings, workdir, result))
 
 
-@main.command(cls=_Command)
+@main.command(cls=Command)
 @click.argument("config")
-@_overrides
+@overrides_option
 def prepare(config: str, overrides: tuple[str, ...]) -> None:
     """Compute a run's features ahead of it.
 
@@ -94,19 +70,19 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
             click.echo(f"data.{name}: {part.folder}")
 
 
-@main.command("eval", cls=_Command)
+@main.command("eval", cls=Command)
 @click.argument("model")
-@_data
-@click.option("--predictions", type=_PATH, help="Write the answers here, in the data's format.")
+@data_option
+@click.option("--predictions", type=PATH, help="Write the answers here, in the data's format.")
 @click.option(
     "--history",
     type=click.Choice(["gold", "predicted"]),
     default="gold",
     show_default=True,
-    help="Whose earlier answers a reader sees. GRMR reads none, so both give the same scores.",
+    help="Whose earlier answers a reader sees. GRMR sees none unless model.feedback is set.",
 )
-@_overrides
-@_json
+@overrides_option
+@json_option
 @cluster_options
 def evaluate(
     model: str,
@@ -135,11 +111,11 @@ def evaluate(
         click.echo(json.dumps(scores) if as_json else score_table(scores))
 
 
-@main.command(cls=_Command)
-@_data
-@click.option("--predictions", type=_PATH, help="A file in the data's format.")
+@main.command(cls=Command)
+@data_option
+@click.option("--predictions", type=PATH, help="A file in the data's format.")
 @click.option("--human", is_flag=True, help="Score the references against each other instead.")
-@_json
+@json_option
 def score(data: str, predictions: Path | None, human: bool, as_json: bool) -> None:
     """Score predictions as the official scripts do."""
     if human == (predictions is not None):
@@ -157,11 +133,11 @@ def score(data: str, predictions: Path | None, human: bool, as_json: bool) -> No
     click.echo(json.dumps(scores) if as_json else score_table(scores))
 
 
-@main.command(cls=_Command)
+@main.command(cls=Command)
 @click.argument("model")
-@_data
-@click.option("--out", required=True, type=_PATH, help="A file, or - for standard output.")
-@_overrides
+@data_option
+@click.option("--out", required=True, type=PATH, help="A file, or - for standard output.")
+@overrides_option
 def predict(model: str, data: str, out: Path, overrides: tuple[str, ...]) -> None:
     """Answer the questions in a file.
 
@@ -175,23 +151,22 @@ def predict(model: str, data: str, out: Path, overrides: tuple[str, ...]) -> Non
 
     dataset, out = sources.load(data), _output(out, "--out", data)
     reuse_freed_memory()
-    with nullcontext(out) if out == Path("-") else replacing(out) as draft:
-        stream, total = (
-            Reader(_trained(model, overrides)).stream(dataset),
-            len(dataset.conversations),
-        )
-        answered = progress(stream, "Predicting", "conversations", total=total)
-        with click.open_file(str(draft), "w", encoding="utf-8") as file:
-            for text in sources.LAYOUTS[dataset.layout].format_predictions(answered):
-                click.echo(text, file, nl=False)
+    stream = Reader(_trained(model, overrides)).stream(dataset)
+    answered = progress(stream, "Predicting", "conversations", total=len(dataset.conversations))
+    with (
+        nullcontext(out) if out == Path("-") else replacing(out) as draft,
+        click.open_file(str(draft), "a", encoding="utf-8") as file,
+    ):
+        for text in sources.LAYOUTS[dataset.layout].format_predictions(answered):
+            click.echo(text, file, nl=False)
 
 
-@main.command(cls=_Command)
+@main.command(cls=Command)
 @click.argument("model")
-@click.option("--passage", type=_PATH, help="The text to ask about.")
-@click.option("--resume", type=_PATH, help="Go on from a saved dialog instead.")
+@click.option("--passage", type=PATH, help="The text to ask about.")
+@click.option("--resume", type=PATH, help="Go on from a saved dialog instead.")
 @click.option("--json", "as_json", is_flag=True, help="Print each answer as a line of JSON.")
-@_overrides
+@overrides_option
 def chat(
     model: str, passage: Path | None, resume: Path | None, as_json: bool, overrides: tuple[str, ...]
 ) -> None:
@@ -203,19 +178,20 @@ def chat(
         raise click.UsageError("Give either --passage FILE or --resume FILE.")
 
     from grmr_jax.cli.chat import Chat
+    from grmr_jax.data.records import require_passage
     from grmr_jax.dialogs.reader import Reader
     from grmr_jax.files import read_text
 
     text = read_text(passage.expanduser()) if passage else ""
-    if passage and not text.strip():
-        raise UserError(f"{passage} is blank. Give the text that the questions are about.")
+    if passage:
+        require_passage(text, str(passage))
     reader = Reader(_trained(model, overrides))
     Chat(reader.resume(resume) if resume else reader.start(text), as_json=as_json).run()
 
 
-@main.command(cls=_Command)
+@main.command(cls=Command)
 @click.argument("model")
-@click.option("--out", required=True, type=_PATH, help="A new folder, or an earlier export.")
+@click.option("--out", required=True, type=PATH, help="A new folder, or an earlier export.")
 @click.option(
     "--format",
     "form",
@@ -224,7 +200,7 @@ def chat(
     show_default=True,
     help="The other two are a bundle with graphs that run without this project.",
 )
-@_overrides
+@overrides_option
 def export(model: str, out: Path, form: str, overrides: tuple[str, ...]) -> None:
     """Write a trained model to a folder that stands alone."""
     from grmr_jax.export.folder import export

@@ -5,10 +5,10 @@ from typing import Any
 
 from grmr_jax.cli.display import score_table
 from grmr_jax.data import sources, synthetic
-from grmr_jax.metrics.coqa import counted_f1
+from grmr_jax.metrics.coqa import turn_f1
 from grmr_jax.metrics.overlap import percent
 from grmr_jax.runs.config import Config
-from grmr_jax.runs.train import prediction_file
+from grmr_jax.runs.folder import RunFolder
 
 _HEADINGS = {"dev": "Dev, which is also what the run was tuned on", "test": "Test"}
 
@@ -26,9 +26,11 @@ def summarise_run(config: Config, workdir: str, result: dict[str, Any]) -> str:
 
 def _demo_sections(source: str, workdir: str) -> list[str]:
     dataset = sources.load(source)
-    answers = sources.read_predictions(prediction_file(workdir, "test", dataset.layout), dataset)
+    answers = sources.read_predictions(
+        RunFolder(workdir).predictions("test", dataset.layout), dataset
+    )
     follow_ups = filter(synthetic.is_follow_up, dataset.turns())
-    f1 = percent([counted_f1(turn, answers[turn.id].text) for turn in follow_ups])
+    f1 = percent([turn_f1(turn, answers[turn.id].text) for turn in follow_ups])
     sample = dataset.conversations[0]
     lines = [
         f"  {turn.question:<36}{answers[turn.id].text:<14}(gold: {turn.references[0]})"

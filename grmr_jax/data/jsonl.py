@@ -30,10 +30,9 @@ class Exchange(Record):
     end: NonNegativeInt | None = None
 
     @model_validator(mode="after")
-    def check(self) -> Self:
-        if not all(map(str.strip, self.answer)):
-            raise ValueError('the answer is blank: write "unknown" if the passage has none')
-        self.answer = ["unknown" if text == CANNOTANSWER else text for text in self.answer]
+    def tidy(self) -> Self:
+        given = filter(str.strip, self.answer)  # A blank is a place for an answer still to come.
+        self.answer = ["unknown" if text == CANNOTANSWER else text for text in given]
         return self
 
 

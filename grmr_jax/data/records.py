@@ -47,6 +47,12 @@ def require_text(text: object, what: str) -> None:
         ) from error
 
 
+def require_passage(passage: str, what: str) -> None:
+    require_text(passage, what)
+    if not passage.strip():
+        raise UserError(f"{what} is blank. Give the text that the questions are about.")
+
+
 def require_unique(ids: Iterable[object], what: str, origin: object) -> None:
     for identifier, count in Counter(ids).items():
         if count > 1:

@@ -4,15 +4,17 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from grmr_jax.data import coqa, jsonl, quac, synthetic
+from grmr_jax.data import coqa, jsonl, probe, quac, synthetic
 from grmr_jax.data.conversations import Dataset, Predictions
-from grmr_jax.data.records import require_text, require_unique
+from grmr_jax.data.records import require_passage, require_text, require_unique
 from grmr_jax.errors import UserError
 from grmr_jax.files import AnyPath, parse_json, read_text, write_text
 
 LAYOUTS = {"coqa": coqa, "quac": quac, "jsonl": jsonl}
 
-_SPLIT = re.compile(r"(?P<name>coqa|quac|demo):(?P<split>[a-z]*)(\[:(?P<count>[0-9]+)\])?")
+_SPLIT = re.compile(
+    r"(?P<name>coqa|quac|demo|probe(?P<reach>[0-9]{1,6})?):(?P<split>[a-z]*)(\[:(?P<count>[0-9]+)\])?"
+)
 
 
 def is_split(source: str) -> bool:
@@ -26,6 +28,8 @@ def load(source: str) -> Dataset:
         return checked(read_file(Path(source).expanduser()), source)
     if named["name"] == "demo":
         whole = synthetic.load(named["split"])
+    elif named["name"].startswith("probe"):
+        whole = probe.load(named["split"], int(named["reach"] or probe.REACH))
     else:
         from grmr_jax.data import official  # TFDS is slow to import, and not on every host.
 
@@ -67,9 +71,7 @@ def checked(dataset: Dataset, origin: str) -> Dataset:
     if not any(dataset.turns()):
         raise UserError(f"{origin} holds no questions. Give data that has some.")
     for conversation in dataset.conversations:
-        if not conversation.passage.strip():
-            raise UserError(f"{origin}: {conversation.id!r} has no passage. Add one or remove it.")
-        require_text(conversation.passage, f"{origin}: the passage of {conversation.id!r}")
+        require_passage(conversation.passage, f"{origin}: the passage of {conversation.id!r}")
     for turn in dataset.turns():
         require_text(" ".join([turn.question, *turn.references]), f"{origin}: turn {turn.id!r}")
     return dataset
@@ -80,7 +82,7 @@ def require_answers(dataset: Dataset, origin: str) -> None:
         if turn.answer is None:
             raise UserError(
                 f"{origin}: question {turn.id!r} has no answer. "
-                "Training and scoring need an answer to every question."
+                "Training and scoring need one to every question, if only 'unknown'."
             )
 
 

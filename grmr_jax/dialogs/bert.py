@@ -36,7 +36,7 @@ class BertResponder(Responder[State]):
         self._recipe, self._read = recipe, self._compiled(self._pointing_read)
 
     def start(self, passage: str) -> State:
-        return State(self._recipe.transcript(Conversation("the dialog", passage, ())))
+        return State(self._recipe.transcript(Conversation("", passage, ())))
 
     def ask(self, state: State, question: str, alternatives: int) -> tuple[State, ScoredAnswer]:
         transcript = state.transcript.fork()

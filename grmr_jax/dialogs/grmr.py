@@ -1,5 +1,7 @@
 """GRMR in a dialog: the passage is encoded once, and only the memory goes from turn to turn."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +14,7 @@ from grmr_jax.dialogs.saved import Contents
 from grmr_jax.inference.decoding import Pointed, point
 from grmr_jax.layers.blueprint import forms
 from grmr_jax.memory.rule import Encoded, named_arrays
-from grmr_jax.readers.grmr.inputs import Passage, Question
+from grmr_jax.readers.grmr.inputs import Passage, Pieces, Question
 from grmr_jax.readers.grmr.model import Grmr
 from grmr_jax.readers.grmr.recipe import GrmrRecipe
 from grmr_jax.runs.trained import Trained
@@ -30,8 +32,8 @@ class State(NamedTuple):
 class GrmrResponder(Responder[State]):
     def __init__(self, trained: Trained, recipe: GrmrRecipe) -> None:
         super().__init__(trained)
-        self._featuriser = recipe.featuriser
-        trained.check_features(self._featuriser.spec)
+        self._featuriser, self._aligner = recipe.featuriser, recipe.aligner
+        trained.check_features(recipe.spec(self._featuriser.spec))
         self._begin, self._turn = self._compiled(Grmr.begin), self._compiled(self._pointing_turn)
 
     def start(self, passage: str) -> State:
@@ -39,9 +41,10 @@ class GrmrResponder(Responder[State]):
 
     def ask(self, state: State, question: str, alternatives: int) -> tuple[State, ScoredAnswer]:
         [tokens] = self._featuriser.tokenizer.questions([question])
-        length = len(state.passage.mask)
-        shape = Shape(length, 1, len(tokens.words)).coarse()._replace(tokens=length)
+        needed, pieces = self._pieces(question, tokens)
+        shape = Shape(1, 1, needed).coarse()._replace(tokens=len(state.passage.mask))
         asked = self._featuriser.question(tokens, state.tokens, shape)
+        asked = asked._replace(pieces=pieces(shape.question_tokens))
         memory, pointed = self._turn(state.passage, state.encoded, state.memory, asked)
         choice = self._choice(pointed, state.text, state.tokens.offsets)
         return state._replace(memory=memory), choice.answer(self._threshold, alternatives)
@@ -53,7 +56,7 @@ class GrmrResponder(Responder[State]):
     def restore(self, contents: Contents) -> State:
         arrays = dict(contents.arrays)
         offsets, length = arrays.pop("offsets"), int(arrays.pop("length"))
-        if not len(offsets) <= length <= 2 * len(contents.passage) + 64:
+        if not len(offsets) <= length <= 8 * len(contents.passage) + 64:
             raise ValueError("its length doesn't fit its passage")
         state = self._start(contents.passage, length)
         if not np.array_equal(offsets, state.tokens.offsets):
@@ -66,9 +69,17 @@ class GrmrResponder(Responder[State]):
 
     def _start(self, text: str, length: int | None) -> State:
         [tokens] = self._featuriser.tokenizer.passages([text])
-        length = length or Shape(len(tokens.words), 1, 1).coarse().tokens
+        needed, pieces = self._pieces(text, tokens)
+        length = length or Shape(needed, 1, 1).coarse().tokens
         passage = self._placed(self._featuriser.passage(tokens, length))
-        return State(text, tokens, passage, *self._begin(passage))
+        return State(text, tokens, passage, *self._begin(passage._replace(pieces=pieces(length))))
+
+    def _pieces(self, text: str, tokens: Tokens) -> tuple[int, Callable[[int], Pieces | None]]:
+        """The least length that a text needs, and what pads its pieces for the encoder."""
+        if self._aligner is None:
+            return len(tokens.words), lambda length: None
+        aligned = self._aligner.align(text, tokens.offsets)
+        return self._aligner.length(aligned), partial(self._aligner.inputs, aligned)
 
     def _pointing_turn(
         self, model: Grmr, passage: Passage, encoded: Encoded, memory: Any, question: Question

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from grmr_jax.data.conversations import Conversation, Dataset, ScoredAnswer, Turn
-from grmr_jax.data.records import require_text
+from grmr_jax.data.records import require_passage, require_text
 from grmr_jax.dialogs import saved
 from grmr_jax.dialogs.bert import BertResponder
 from grmr_jax.dialogs.grmr import GrmrResponder
@@ -41,14 +41,14 @@ class Reader:
         return f"<Reader: {self.trained}>"
 
     def start(self, passage: str) -> "Dialog":
-        _require_passage(passage, "The passage")
+        require_passage(passage, "The passage")
         return Dialog(self, passage, self._responder.start(passage))
 
     def resume(self, path: str | PathLike[str]) -> "Dialog":
         """Go on from a state that `Dialog.save` wrote with this model."""
         contents = saved.read(Path(path).expanduser(), self.trained.fingerprint)
         try:
-            _require_passage(contents.passage, f"The passage in {path}")
+            require_passage(contents.passage, f"The passage in {path}")
             return Dialog(self, contents.passage, self._responder.restore(contents))
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} can't be resumed: {error}. Start a new dialog.") from error
@@ -66,6 +66,7 @@ class Reader:
     ) -> Iterator[tuple[Conversation, list[ScoredAnswer]]]:
         """Each conversation with its answers, in order, a chunk at a time."""
         model, threshold = self.trained.model, self.trained.unknown_threshold
+        model.recipe.check(dataset)
         for start in range(0, len(dataset.conversations), CHUNK):
             chunk = dataset.conversations[start : start + CHUNK]
             with self._batch_lock:
@@ -113,18 +114,12 @@ def _asked(dataset: Dataset, conversations: Sequence[Conversation]) -> Dataset:
 def _conversation(number: int, pair: tuple[str, Sequence[str]]) -> Conversation:
     match pair:
         case passage, [*questions]:
-            _require_passage(passage, f"The passage of conversation {number}")
+            require_passage(passage, f"The passage of conversation {number}")
             for question in questions:
                 require_text(question, f"A question of conversation {number}")
             turns = (Turn(f"{number}#{turn}", text) for turn, text in enumerate(questions))
             return Conversation(number, passage, tuple(turns))
     raise UserError(f"Conversation {number} must be a pair of a passage and a list of questions.")
-
-
-def _require_passage(passage: str, what: str) -> None:
-    require_text(passage, what)
-    if not passage.strip():
-        raise UserError(f"{what} is blank. Give the text that the questions are about.")
 
 
 def _require_count(alternatives: int) -> None:

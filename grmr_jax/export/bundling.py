@@ -20,12 +20,17 @@ CARD = "README.md"
 
 def write(trained: Trained, folder: Path) -> bundle.Header:
     """All files but the header, which `seal` writes once no more are to come."""
-    config, is_grmr = _portable(trained.config), trained.config.model.reader == "grmr"
+    config, is_grmr = (
+        _portable(trained.config.with_absolute_paths()),
+        trained.config.model.reader == "grmr",
+    )
     features = trained.config.features
+    rescored = any(key.startswith(("answers.", "model.selection")) for key in trained.changes)
+    scores = {} if rescored else trained.scores
     header = bundle.Header(
         step=trained.step,
         unknown_threshold=trained.unknown_threshold,
-        scores={split: dict(sorted(each.items())) for split, each in trained.scores.items()},
+        scores={split: dict(sorted(each.items())) for split, each in scores.items()},
         pipeline=pipelines.title(features.spacy) if is_grmr else None,
         max_answer_tokens=trained.model.max_tokens,
         manifest=trained.manifest,
@@ -48,7 +53,8 @@ def seal(header: bundle.Header, folder: Path) -> None:
 
 def check(trained: Trained, folder: Path) -> None:
     """Open the bundle as a user would, and hold a conversation with it and with the model."""
-    bundled = Trained(folder)
+    rule = {key: value for key, value in trained.config.flat().items() if key == "model.memory"}
+    bundled = Trained(folder, rule)
 
     def answers(model: Trained) -> list[object]:
         dialog = Reader(model).start(probe.CONVERSATION.passage)
@@ -66,6 +72,6 @@ def _portable(config: Config) -> Config:
         changes["features.vectors"] = vectors.title(config.features.vectors)
     else:
         changes |= {f"features.{key}": value for key, value in Config().features}
-        if Path(config.model.encoder).is_absolute():
-            changes["model.encoder"] = Path(config.model.encoder).name
+    if config.model.encoder and Path(config.model.encoder).is_absolute():
+        changes["model.encoder"] = Path(config.model.encoder).name
     return config.updated(changes)

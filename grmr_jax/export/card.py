@@ -18,6 +18,7 @@ _TERMS = {
     "CC BY-SA 4.0, and those from MCTest, RACE and CNN keep their own terms.",
     "quac": "QuAC is by Choi et al. (2018), and is CC BY-SA 4.0.",
 }
+_GENERATED = re.compile(r"(demo|probe\d*):")
 _CARD = """\
 ---
 library_name: grmr-jax
@@ -62,10 +63,10 @@ def model_card(config: Config, header: Header) -> str:
         f"| {each.conversations or ''} |"
         for use, each in sources
     )
-    real = {each.layout for _, each in sources if not each.name.startswith("demo:")}
+    real = {each.layout for _, each in sources if not _GENERATED.match(each.name)}
     terms = [text for layout, text in _TERMS.items() if real & {layout, None}]
-    if any(each.name.startswith("demo:") for _, each in sources):
-        terms.append("The demo's data is generated, and teaches a model nothing about real text.")
+    if any(_GENERATED.match(each.name) for _, each in sources):
+        terms.append("The demo and the probe are generated, and teach nothing about real text.")
     terms.append("Other data keeps the terms of its owner.")
     if config.model.reader == "grmr":
         source = _code(config.features.vectors)
@@ -75,11 +76,13 @@ def model_card(config: Config, header: Header) -> str:
         )
         terms.append(f"The word vectors, {source}, and the spaCy pipeline keep their own terms.")
     else:
-        source = _code(config.model.encoder)
         model = (
             f"A BERT reader with the history {_code(', '.join(config.model.history))}, at step "
-            f"{header.step}. Its encoder, {source}, had seen data of its own before."
+            f"{header.step}."
         )
+    if config.model.encoder:
+        source = _code(config.model.encoder)
+        model += f" Its encoder, {source}, had seen data of its own before."
         terms.append(f"The encoder, {source}, keeps the terms in its own model card.")
     return _CARD.format(
         model=model,
@@ -91,13 +94,14 @@ def model_card(config: Config, header: Header) -> str:
 
 def _scores(config: Config, header: Header) -> str:
     if not header.scores:
-        return "This model was not evaluated in training."
+        return "None was measured with these settings."
     lines = [
         f"- {split}: "
         + ", ".join(f"{label} {scores[key]:.1f}" for key, label in _SCORES.items() if key in scores)
         for split, scores in header.scores.items()
     ]
-    history = ", with gold earlier answers as the history" * (config.model.reader == "bert")
+    seen = "gold" if config.model.reader == "bert" else config.model.feedback
+    history = f", with {seen} earlier answers as the history" * (seen != "none")
     return "\n".join([f"As measured in training{history}.", "", *lines])
 
 

@@ -14,6 +14,7 @@ from grmr_jax.export import bundling
 from grmr_jax.export.graphs import Runtime, write_graphs
 from grmr_jax.runs import bundle
 from grmr_jax.runs.trained import Trained
+from grmr_jax.text import cache
 
 _PLAIN = {"model.precision": "float32"}
 
@@ -27,7 +28,10 @@ def export(model: str, out: Path, form: str, changes: Mapping[str, Any]) -> str:
         header = bundling.write(trained, draft)
         if runtime:
             rolled = {"model.unroll": 1} if trained.config.model.reader == "grmr" else {}
-            worst = write_graphs(Trained(model, {**changes, **_PLAIN, **rolled}), runtime, draft)
+            plain = Trained(model, {**changes, **_PLAIN, **rolled})
+            if plain.fingerprint != trained.fingerprint:
+                raise UserError(f"{model} got new weights during the export. Repeat the command.")
+            worst = write_graphs(plain, runtime, draft)
             findings.append(f"The graphs' logits are within {worst:.0e} of the model's in float32.")
         bundling.seal(header, draft)
         bundling.check(trained, draft)
@@ -52,7 +56,13 @@ def _require_replaceable(out: Path) -> None:
         raise UserError(f"{out} is a file. Choose a new folder for --out.")
     own = set[str]()
     if (out / bundle.HEADER).is_file():
-        own = {bundle.HEADER, bundle.VECTORS, *bundle.Bundle(out).header.files}
+        sums = bundle.Bundle(out).header.files
+        own = {bundle.HEADER, bundle.VECTORS, *sums}
+        for file in out / bundling.CARD, out / bundle.CONFIG:
+            if file.is_file() and cache.sha256(file) != sums.get(file.name):
+                raise UserError(
+                    f"{file} was edited. Move it away, or choose a new folder for --out."
+                )
     names = (path.relative_to(out).as_posix() for path in out.rglob("*"))
     if other := next((name for name in names if name not in own), None):
         raise UserError(

@@ -4,6 +4,7 @@ Each takes and gives a flat dict of arrays, and has the weights as constants.
 """
 
 from collections.abc import Callable, Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -14,11 +15,10 @@ import numpy as np
 from grmr_jax.errors import UserError
 from grmr_jax.export import probe
 from grmr_jax.layers.attention import MASKED
-from grmr_jax.layers.pointer import Logits
 from grmr_jax.memory.rule import Encoded, named_arrays
 from grmr_jax.readers.bert.model import Bert
 from grmr_jax.readers.examples import Example
-from grmr_jax.readers.grmr.inputs import Inputs, Passage, Question
+from grmr_jax.readers.grmr.inputs import Inputs, Passage, Pieces, Question
 from grmr_jax.readers.grmr.model import Grmr
 from grmr_jax.runs.trained import Trained
 
@@ -30,7 +30,7 @@ TOLERANCE = 1e-4  # As a share of the largest logit, or of 1.
 
 class Graph(NamedTuple):
     function: Call
-    inputs: dict[str, jax.ShapeDtypeStruct]  # With symbolic lengths.
+    inputs: Arrays  # Their shapes and types, with symbolic lengths.
 
 
 class Runtime(Protocol):
@@ -46,7 +46,8 @@ def write_graphs(trained: Trained, runtime: Runtime, folder: Path) -> float:
     examples = recipe.examples([recipe.featurise(probe.DATASET)])
     batch = _batch(examples, padding=3)
     model: Any = trained.model.blueprint.bind(jax.tree.map(jnp.asarray, trained.arrays()))
-    is_grmr = isinstance(model, Grmr)
+    if is_grmr := isinstance(model, Grmr):  # A graph hears its own answers.
+        batch = batch._replace(questions=batch.questions._replace(answer=None))
     graphs = _grmr_graphs(model, batch) if is_grmr else _bert_graphs(model, examples)
 
     calls = {}
@@ -54,50 +55,58 @@ def write_graphs(trained: Trained, runtime: Runtime, folder: Path) -> float:
         for name, graph in graphs.items():
             runtime.save(graph, file := folder / f"{name}{runtime.SUFFIX}")
             calls[name] = runtime.load(file)
-        found = _converse(calls, batch) if is_grmr else calls["window"](_window_arrays(batch))
-        expected = _logit_arrays(jax.jit(trained.model.logits)(trained.weights, batch))
+        found = _converse(calls, batch) if is_grmr else calls["window"](named_arrays(batch, ""))
+        expected = named_arrays(jax.jit(trained.model.logits)(trained.weights, batch), "")
     return max(_difference(name, found[name], np.asarray(own)) for name, own in expected.items())
 
 
 def _grmr_graphs(model: Grmr, batch: Inputs) -> dict[str, Graph]:
-    tokens, question_tokens = jax.export.symbolic_shape("tokens, question_tokens")
-    spec, width = jax.ShapeDtypeStruct, batch.passage.words.shape[-1]
-    tags, mask = spec((tokens,), np.int32), spec((tokens,), bool)
-    passage = {"words": spec((tokens, width), np.float32), "pos": tags, "ner": tags, "mask": mask}
-    question = {
-        "question_words": spec((question_tokens, width), np.float32),
-        "question_mask": spec((question_tokens,), bool),
-        "matches": spec((tokens, 3), bool),
-    }
-    _, first_memory = jax.eval_shape(model.begin, Passage._make(passage.values()))
+    names = "tokens, windows, pieces, question_tokens, question_windows, question_pieces"
+    tokens, *windows, words, question_windows, question_pieces = jax.export.symbolic_shape(names)
+    spec: Any = jax.ShapeDtypeStruct
+    width, tags = batch.passage.words.shape[-1], spec((tokens,), np.int32)
+
+    def pieces(length: Any, *shape: Any) -> Pieces | None:
+        specs = spec(shape, np.int32), spec(shape, bool), spec((length,), np.int32)
+        return batch.passage.pieces and Pieces(*specs)
+
+    passage = Passage(spec((tokens, width), np.float32), tags, tags, spec((tokens,), bool))
+    whole = passage._replace(pieces=pieces(tokens, *windows))
+    question = Question(
+        spec((words, width), np.float32),
+        spec((words,), bool),
+        spec((tokens, 3), bool),
+        pieces(words, question_windows, question_pieces),
+    )
+    _, first_memory = jax.eval_shape(model.begin, whole)
 
     def encode(given: Arrays) -> Arrays:
-        encoded, memory = model.begin(Passage(**given))
+        encoded, memory = model.begin(_filled(whole, "", given))
         return {"states": encoded.states, "summary": encoded.summary, **named_arrays(memory)}
 
     def turn(given: Arrays) -> Arrays:
-        leaves = [given[name] for name in named_arrays(first_memory)]
         memory, (logits, _traces) = model.ask(
-            Passage._make(given[name] for name in passage),
+            _filled(passage, "", given),
             Encoded(given["states"], given["summary"], given["mask"]),
-            jax.tree.unflatten(jax.tree.structure(first_memory), leaves),
-            Question._make(given[name] for name in question),
+            _filled(first_memory, "memory", given),
+            _filled(question, "question", given),
         )
-        return _logit_arrays(logits) | named_arrays(memory, "next_memory")
+        return named_arrays(logits, "") | named_arrays(memory, "next_memory")
 
-    turn_inputs = passage | jax.eval_shape(encode, passage) | question
-    return {"encode": Graph(encode, passage), "turn": Graph(turn, turn_inputs)}
+    encode_inputs, asked = named_arrays(whole, ""), named_arrays(question, "question")
+    turn_inputs = named_arrays(passage, "") | jax.eval_shape(encode, encode_inputs) | asked
+    return {"encode": Graph(encode, encode_inputs), "turn": Graph(turn, turn_inputs)}
 
 
 def _converse(calls: Mapping[str, Call], batch: Inputs) -> Arrays:
     """The logits of a batch of one conversation, from the graphs, turn by turn."""
-    passage, questions, _ = jax.tree.map(lambda leaf: leaf[0], batch)
-    known = passage._replace(pos=np.int32(passage.pos), ner=np.int32(passage.ner))._asdict()
+    passage, questions, asked = jax.tree.map(itemgetter(0), batch)
+    known = named_arrays(passage._replace(pos=np.int32(passage.pos), ner=np.int32(passage.ner)), "")
     known |= calls["encode"](known)
     turns = []
-    for words, mask, matches in zip(*questions, strict=True):
-        asked = {"question_words": words, "question_mask": mask, "matches": matches}
-        turns.append(said := calls["turn"](known | asked))
+    for number in range(len(asked)):
+        question = named_arrays(jax.tree.map(itemgetter(number), questions), "question")
+        turns.append(said := calls["turn"](known | question))
         known |= {name[len("next_") :]: said[name] for name in said if name.startswith("next_")}
     return {name: np.stack([turn[name] for turn in turns]) for name in turns[0]}
 
@@ -111,12 +120,11 @@ def _bert_graphs(model: Bert, examples: list[Example]) -> dict[str, Graph]:
         sizes = (a if a == b else tokens for a, b in zip(one.shape, other.shape, strict=True))
         return jax.ShapeDtypeStruct((windows, *list(sizes)[1:]), one.dtype)
 
-    inputs = _window_arrays(jax.tree.map(spec, batch, longer))
+    inputs = named_arrays(jax.tree.map(spec, batch, longer), "")
 
     def window(given: Arrays) -> Arrays:
-        leaves = [given[name] for name in inputs]
-        logits, _traces = model(jax.tree.unflatten(jax.tree.structure(batch), leaves))
-        return {name: array.squeeze(1) for name, array in _logit_arrays(logits).items()}
+        logits, _traces = model(_filled(batch, "", given))
+        return {name: array.squeeze(1) for name, array in named_arrays(logits, "").items()}
 
     return {"window": Graph(window, inputs)}
 
@@ -126,12 +134,10 @@ def _batch(examples: list[Example], padding: int) -> Any:
     return jax.tree.map(lambda *rows: np.stack(rows), *(each.inputs(shape) for each in examples))
 
 
-def _window_arrays(batch: Any) -> Arrays:
-    return named_arrays(batch, "")
-
-
-def _logit_arrays(logits: Logits) -> Arrays:
-    return named_arrays(logits, "")
+def _filled(tree: Any, name: str, given: Arrays) -> Any:
+    """A tree like this one, of the given arrays that `named_arrays` would name for it."""
+    leaves = [given[key] for key in named_arrays(tree, name)]
+    return jax.tree.unflatten(jax.tree.structure(tree), leaves)
 
 
 def _difference(name: str, found: Any, expected: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """Graphs as `jax.export` serialises them."""
 
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -22,4 +23,6 @@ def save(graph: Graph, file: Path) -> None:
 
 
 def load(file: Path) -> Call:
-    return jax.export.deserialize(bytearray(file.read_bytes())).call
+    graph: Any = jax.export.deserialize(bytearray(file.read_bytes()))
+    (inputs,), _ = graph.in_tree.unflatten(graph.in_avals)
+    return lambda given: graph.call({name: given[name] for name in inputs})

@@ -15,12 +15,13 @@ def decide(choices: Mapping[str, Choice], unknown_threshold: float) -> Predictio
 
 def tune_threshold(dataset: Dataset, choices: Mapping[str, Choice]) -> float:
     """The threshold with the best F1 on `dataset`, and of several such the one nearest to 0."""
-    f1 = SCORERS[dataset.layout].counted_f1
+    f1, is_counted = SCORERS[dataset.layout].turn_f1, SCORERS[dataset.layout].is_counted
     turns = sorted(dataset.turns(), key=lambda turn: choices[turn.id].doubt)
     ordered = [choices[turn.id] for turn in turns]
     doubts = np.array([choice.doubt for choice in ordered])
     gains = [
-        f1(turn, choice.text(choice.known[0])) - f1(turn, choice.text(choice.unknown))
+        is_counted(turn)
+        * (f1(turn, choice.text(choice.known[0])) - f1(turn, choice.text(choice.unknown)))
         for turn, choice in zip(turns, ordered, strict=True)
     ]
     between = (doubts[:-1] + doubts[1:]) / 2

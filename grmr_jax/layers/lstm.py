@@ -29,7 +29,7 @@ class LSTMCell(nnx.Module):
     def __init__(self, width: int, hidden: int, *, rngs: nnx.Rngs) -> None:
         self.gates = Linear(width + hidden, 4 * hidden, rngs=rngs)
 
-    def __call__(self, state: State, inputs: Float[Array, " width"]) -> State:
+    def __call__(self, state: State, inputs: Float[Array, "*rows width"]) -> State:
         output, cell = state
         return lstm_update(self.gates(inputs, output), cell)
 

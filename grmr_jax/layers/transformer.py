@@ -96,24 +96,30 @@ class Transformer(nnx.Module):
         return self.words[...][ids]
 
     def __call__(
+        self, *inputs: Array, key: PRNGKeyArray | None = None
+    ) -> Float[Array, "tokens width"]:
+        """The last of the `layers`."""
+        return self.layers(*inputs, key=key)[-1]
+
+    def layers(
         self,
         embedded: Float[Array, "tokens width"],
         segments: Int[Array, " tokens"],
         mask: Bool[Array, " tokens"],
         *,
         key: PRNGKeyArray | None = None,
-    ) -> Float[Array, "tokens width"]:
-        """From `embed`'s output, with anything added to it. Padding comes last."""
+    ) -> list[Float[Array, "tokens width"]]:
+        """Each block's states, from `embed`'s output, with anything added. Padding comes last."""
         keys = split_key(key, 1 + len(self.blocks))
         # Padding may run past the last position, and RoBERTa has a single segment.
         positions = self.first_position + jnp.arange(mask.size)
         embedded += self.positions[...].take(positions, axis=0, mode="clip")
         if self.segments is not None:
             embedded += self.segments[...].take(segments, axis=0, mode="clip")
-        states = drop(self.norm(embedded), self.dropout, keys[0])
+        states = [drop(self.norm(embedded), self.dropout, keys[0])]
         for block, block_key in zip(self.blocks, keys[1:], strict=True):
-            states = block(states, mask, block_key)
-        return states
+            states.append(block(states[-1], mask, block_key))
+        return states[1:]
 
 
 def _norm(sizes: Architecture, rngs: nnx.Rngs) -> nnx.LayerNorm:

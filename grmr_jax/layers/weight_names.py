@@ -23,13 +23,20 @@ class Names(NamedTuple):
     unused: tuple[str, ...]  # The heads of other tasks.
 
 
+SPAN_HEAD = "qa_outputs"
 _EMBEDDINGS = {
     "words": "embeddings.word_embeddings",
     "positions": "embeddings.position_embeddings",
     "segments": "embeddings.token_type_embeddings",
     "norm": "embeddings.LayerNorm",
 }
-_UNUSED = "embeddings.position_ids", "embeddings.token_type_ids", "pooler.", "classifier."
+_UNUSED = (
+    "embeddings.position_ids",
+    "embeddings.token_type_ids",
+    "pooler.",
+    "classifier.",
+    f"{SPAN_HEAD}.",
+)
 _BERT = Names(
     _EMBEDDINGS,
     block_prefix="encoder.layer",
@@ -66,7 +73,6 @@ NAMES = {
         ),
     ),
 }
-SPAN_HEAD = "qa_outputs"
 
 
 def load_pretrained(file: Path, sizes: Architecture, shapes: Weights) -> dict[str, np.ndarray]:

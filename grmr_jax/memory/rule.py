@@ -25,7 +25,10 @@ class Encoded(NamedTuple):
 
 
 class MemoryRule(nnx.Module, Generic[Memory]):
-    """The decoder calls `start` once, then the other methods in their order at every turn."""
+    """Made as `Rule(width, rngs=rngs, **settings)`.
+
+    The decoder calls `start` once, then the other methods in their order at every turn.
+    """
 
     def start(self, encoded: Encoded) -> Memory:
         """The memory before the first question, given the passage encoder's output."""
@@ -46,11 +49,11 @@ class MemoryRule(nnx.Module, Generic[Memory]):
         raise NotImplementedError
 
     def observe(self, memory: Memory, logits: Logits) -> Memory:
-        """The memory after it has seen the turn's own answer."""
+        """The memory after it has seen the turn's answer: its own, or gold if the run says so."""
         return memory
 
     def traces(self, memory: Memory) -> Traces:
-        """Whatever is worth plotting about the turn just written."""
+        """Whatever is worth plotting about the turn. One named `loss` is added to its loss."""
         return {}
 
 

@@ -1,23 +1,82 @@
-"""The rules that `model.memory` can name."""
+"""The rules that `model.memory` can name: those that ship, and any other by its import path."""
 
-from collections.abc import Callable
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
 
 from grmr_jax.errors import UserError
+from grmr_jax.memory.delta import Delta
+from grmr_jax.memory.flow import Flow
 from grmr_jax.memory.gated import GatedMemory
 from grmr_jax.memory.rule import MemoryRule
+from grmr_jax.memory.slots import Slots
 
-RULES: dict[str, Callable[..., MemoryRule]] = {
-    "gated": GatedMemory,
+RULES: dict[str, tuple[type[MemoryRule], dict[str, Any]]] = {
+    "gated": (GatedMemory, {}),
     # The rows of the paper's Table 2, in its order.
-    "no_question_memory": partial(GatedMemory, question="off"),
-    "no_passage_gate": partial(GatedMemory, passage="ungated"),
-    "no_passage_memory": partial(GatedMemory, passage="off"),
-    "none": partial(GatedMemory, passage="off", question="off"),
+    "no_question_memory": (GatedMemory, {"question": "off"}),
+    "no_passage_gate": (GatedMemory, {"passage": "ungated"}),
+    "no_passage_memory": (GatedMemory, {"passage": "off"}),
+    "none": (GatedMemory, {"passage": "off", "question": "off"}),
+    "flow": (Flow, {}),
+    "slots": (Slots, {}),
+    "delta": (Delta, {}),
 }
 
 
-def find_rule(name: str) -> Callable[..., MemoryRule]:
-    if name not in RULES:
-        raise UserError(f"model.memory: there is no rule {name!r}. Choose from {', '.join(RULES)}.")
-    return RULES[name]
+def find_rule(name: str, settings: Mapping[str, Any]) -> Callable[..., MemoryRule]:
+    """What makes the rule from a width and `rngs`."""
+    rule, fixed = RULES.get(name) or (_imported(name), {})
+    return partial(rule, **fixed, **_checked(settings, rule, name, fixed))
+
+
+def _imported(name: str) -> type[MemoryRule]:
+    if not {".", ":"} & set(name):
+        raise UserError(
+            f"model.memory: there is no rule {name!r}. Choose from {', '.join(RULES)}, "
+            "or name your own as module:Class."
+        )
+    sys.path.append("")  # The working directory, which `python -m grmr_jax` would search too.
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"model.memory: cannot import {name!r}: {error}. Write module:Class, for a module "
+            "that is installed, on PYTHONPATH or in the working directory."
+        ) from error
+    finally:
+        sys.path.pop()
+    if not (isinstance(found, type) and issubclass(found, MemoryRule)):
+        raise UserError(f"model.memory: {name} is no subclass of grmr_jax.memory.MemoryRule.")
+    return found
+
+
+def _checked(
+    settings: Mapping[str, Any], rule: type[MemoryRule], name: str, fixed: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A rule's settings are the parameters of its `__init__` after the width, by their types."""
+    parameters = list(inspect.signature(rule.__init__).parameters.values())[2:]
+    known = {each.name: each for each in parameters if each.name not in ("rngs", *fixed)}
+    if unknown := sorted(settings.keys() - known.keys()):
+        raise UserError(
+            f"model.memory_settings: {name} has no setting {unknown[0]!r}. "
+            f"Its settings are: {', '.join(known) or 'none'}."
+        )
+    types, checked = get_type_hints(rule.__init__, include_extras=True), {}
+    for key, parameter in known.items():
+        if key in settings:
+            try:
+                checked[key] = TypeAdapter(types.get(key, Any)).validate_python(settings[key])
+            except ValidationError as error:
+                cause = error.errors()[0]["msg"]
+                raise UserError(
+                    f"model.memory_settings.{key} is {settings[key]!r}: {cause}."
+                ) from error
+        elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD:
+            raise UserError(f"{name} needs a setting: --set model.memory_settings.{key}=VALUE")
+    return checked

@@ -35,16 +35,20 @@ def turn_scores(turn: Turn, answer: str) -> list[float]:
     return [against_references([match(said, r) for r in references]) for match in (_f1, _exact)]
 
 
-def counted_f1(turn: Turn, answer: str) -> float:
-    """What an answer adds to the sum behind the headline F1."""
+def turn_f1(turn: Turn, answer: str) -> float:
     return turn_scores(turn, answer)[0]
+
+
+def is_counted(turn: Turn) -> bool:
+    """Whether a turn is part of the headline F1."""
+    return True
 
 
 def _human_scores(turn: Turn) -> list[float]:
     if len(turn.references) < 2:
         raise UserError(
             f"Question {turn.id!r} has a single answer. Human performance needs two or more: "
-            "use a file with additional_answers."
+            "use a file that has them."
         )
     references = list(map(words, turn.references))
     return [

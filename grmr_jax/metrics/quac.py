@@ -38,9 +38,9 @@ def human_f1(turn: Turn) -> float:
     return mean_best_of_others(np.array([[word_f1(a, b) for b in references] for a in references]))
 
 
-def counted_f1(turn: Turn, answer: str) -> float:
-    """What an answer adds to the sum behind the headline F1."""
-    return turn_f1(turn, answer) if human_f1(turn) >= MIN_HUMAN_F1 else 0.0
+def is_counted(turn: Turn) -> bool:
+    """Whether a turn is part of the headline F1."""
+    return human_f1(turn) >= MIN_HUMAN_F1
 
 
 def score(dataset: Dataset, predictions: Predictions | None) -> dict[str, Any]:

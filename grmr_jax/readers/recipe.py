@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from flax import nnx
@@ -13,10 +14,14 @@ from grmr_jax.data.conversations import Dataset
 from grmr_jax.data.plan import Shape
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.weight_names import load_pretrained
 from grmr_jax.readers.examples import Example
-from grmr_jax.text import cache
+from grmr_jax.text import cache, encoders, pieces
+from grmr_jax.text.encoders import Encoder
 
 CONVERSATIONS = "conversations.json"
+
+HistoryMode = Literal["gold", "predicted"]
 
 
 class Features(NamedTuple):
@@ -45,7 +50,15 @@ class Recipe(ABC):
     """Made from a reader's settings, which it checks as far as it can without slow work."""
 
     UNIT: ClassVar[str]  # What the loss is averaged over.
-    MAX_CPU_DEVICES: ClassVar[int]  # Each holds a copy of the weights and the optimiser's state.
+
+    def __init__(self, encoder: Encoder | None) -> None:
+        self.encoder = encoder
+        self.max_cpu_devices = 2 if encoder else 8  # Each holds a copy of all weights.
+
+    @cached_property
+    def tokenizer(self) -> pieces.PieceTokenizer:
+        assert self.encoder
+        return pieces.PieceTokenizer(self.encoder.folder)
 
     @abstractmethod
     def prepare(self, dataset: Dataset) -> Path:
@@ -72,8 +85,12 @@ class Recipe(ABC):
     def max_answer_tokens(self, dataset: Dataset) -> int: ...
 
     @abstractmethod
-    def vocabularies(self, spec: Any) -> Mapping[str, Mapping[str, int]]:
+    def history(self, asked: HistoryMode) -> HistoryMode | None:
+        """Whose earlier answers the model sees, if any, when an evaluation asks for these."""
+
+    def vocabularies(self, spec: Any) -> dict[str, Mapping[str, int]]:
         """The weights whose rows stand for words or tags, and the row of each."""
+        return {"encoder.words": self.tokenizer.rows()} if self.encoder else {}
 
     def recurring(self, shape: Shape) -> Shape:
         """A shape that holds this one, from a set so small that compilations soon stop."""
@@ -82,17 +99,24 @@ class Recipe(ABC):
     def check_sources(self) -> None:  # noqa: B027
         """Fail now if `prepare` lacks something, rather than after data has been downloaded."""
 
+    @abstractmethod
+    def check(self, dataset: Dataset) -> None:
+        """Refuse text that this reader can't take, before any of it is answered."""
+
     def training_examples(self, features: Sequence[Features], seed: int) -> list[Example]:
         return self.examples(features)
 
     def pretrained(self, shapes: Weights) -> dict[str, np.ndarray]:
         """The weights that don't start at random."""
-        return {}
+        if not self.encoder:
+            return {}
+        file = Path(self.encoder.folder, encoders.WEIGHTS)
+        return load_pretrained(file, self.encoder.spec.architecture, shapes)
 
     def rate_factor(self, weight: str) -> float:
-        """How much faster than the others a weight learns."""
+        """How much faster than the others a weight learns. At 0 it is frozen."""
         return 1.0
 
     def files(self) -> dict[str, str]:
         """Texts, by file name, that a trained model needs beside its weights."""
-        return {}
+        return {pieces.FILE: self.tokenizer.to_json()} if self.encoder else {}

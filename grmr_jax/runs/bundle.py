@@ -38,8 +38,9 @@ class Bundle:
 
     def read(self) -> tuple[Config, Manifest]:
         config = read_config(self.path / CONFIG, str(self.path / CONFIG))
-        if config.model.reader == "bert":
+        if self.header.manifest.encoder:
             self._verify(pieces.FILE)
+        if config.model.reader == "bert":
             return config, self.header.manifest
         found = {}
         if not vectors.is_random(config.features.vectors):

@@ -21,7 +21,9 @@ from grmr_jax.text.config import FeatureConfig
 from grmr_jax.training.config import BERT_RECIPE, TrainConfig
 
 Sources = Annotated[tuple[str, ...], BeforeValidator(listed)]
-Inherit = Callable[[str], dict[str, Any]]  # From `train.init_from` to the defaults that it gives.
+# From `train.init_from` and the keys that the user wrote, to the defaults that it gives.
+Inherit = Callable[[str, Mapping[str, Any]], dict[str, Any]]
+_RULE_SETTINGS = "model.memory_settings"
 
 
 class DataConfig(Settings):
@@ -44,6 +46,12 @@ class Config(Settings):
         """This config with other values for some dotted keys."""
         known, sections = self.flat(), self.model_dump()
         for key, value in changes.items():
+            within, _, setting = key.rpartition(".")
+            if within == _RULE_SETTINGS and within in known:
+                key, value = (
+                    within,
+                    {**(sections["model"]["memory_settings"] or {}), setting: value},
+                )
             if key not in known:
                 raise UserError(f"{origin}: unknown key {key!r}. {_suggestion(key, known)}")
             section, name = key.split(".")
@@ -71,7 +79,7 @@ class Config(Settings):
         named = flat.keys() & {"features.spacy", "features.vectors", "model.encoder"}
         if parent := self.train.init_from:  # Also once it is gone.
             data["train.init_from"] = str(epath.Path(parent).expanduser().absolute())
-        return self.updated(data | {key: absolute(flat[key]) for key in named})
+        return self.updated(data | {key: absolute(flat[key]) for key in named if flat[key]})
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
@@ -81,36 +89,37 @@ class Config(Settings):
 DEFAULTS = {"grmr": Config(), "bert": Config(model=BertConfig(), train=BERT_RECIPE)}
 
 
-def presets() -> dict[str, Path]:
+def presets(kind: str = "") -> dict[str, Path]:
     # The wheel has the presets inside the package; a checkout has them beside it.
     package = Path(str(files("grmr_jax")))
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted((folder / kind).glob("*.yaml"))}
+
+
+def find_config(name: str, known: Mapping[str, Path]) -> Path:
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    if name not in known:
+        raise UserError(
+            f"{name!r} is neither a file nor a preset. The presets are {', '.join(known)}."
+        )
+    return known[name]
 
 
 def load_config(name: str, overrides: Iterable[str] = (), inherit: Inherit | None = None) -> Config:
     """Read the YAML file or preset `name`. Keys that it leaves out keep their defaults."""
-    path = Path(name).expanduser()
-    if not path.is_file():
-        if name not in presets():
-            raise UserError(
-                f"{name!r} is neither a file nor a preset. The presets are {', '.join(presets())}."
-            )
-        path = presets()[name]
-    return read_config(path, name, overrides, inherit)
+    return read_config(find_config(name, presets()), name, overrides, inherit)
 
 
 def read_config(
     path: AnyPath, name: str, overrides: Iterable[str] = (), inherit: Inherit | None = None
 ) -> Config:
-    sections = _parse_yaml(read_text(path), name) or {}
+    sections = parse_yaml(read_text(path), name) or {}
     if not isinstance(sections, dict):
         raise UserError(f"{name} must hold sections such as 'data:' and 'train:', with their keys.")
     written, changes = dict(_flatten(sections)), parse_overrides(overrides)
     if inherit and isinstance(parent := (written | changes).get("train.init_from"), str):
-        inherited = inherit(parent)
-        if (written | changes).get("model.reader") in (None, inherited["model.reader"]):
-            written = inherited | written
+        written = inherit(parent, written | changes) | written
     reader = str((written | changes).get("model.reader", "grmr"))
     if reader not in DEFAULTS:
         raise UserError(f"model.reader is {reader!r}. Choose from {', '.join(DEFAULTS)}.")
@@ -124,11 +133,11 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
         key, equals, value = override.partition("=")
         if not equals:
             raise UserError(f"--set {override}: write KEY=VALUE, as in train.epochs=3.")
-        changes[key.strip()] = _parse_yaml(value, f"--set {override}")
+        changes[key.strip()] = parse_yaml(value, f"--set {override}")
     return changes
 
 
-def _parse_yaml(text: str, origin: str) -> Any:
+def parse_yaml(text: str, origin: str) -> Any:
     try:
         return yaml.safe_load(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:

@@ -2,7 +2,8 @@
 
 import logging
 
-from grmr_jax.runs.model import Evaluation, HistoryMode
+from grmr_jax.readers.recipe import HistoryMode
+from grmr_jax.runs.model import Evaluation
 from grmr_jax.runs.splits import open_splits
 from grmr_jax.runs.trained import Trained
 

@@ -9,13 +9,11 @@ import numpy as np
 
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
-from grmr_jax.readers.bert.config import EncoderSpec
-from grmr_jax.readers.bert.recipe import BertRecipe
 from grmr_jax.readers.recipe import Recipe
 from grmr_jax.runs.config import Config, load_config
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.recipes import recipe_to_train
-from grmr_jax.runs.trained import Trained, find_model
+from grmr_jax.runs.trained import Trained, find_model, require_named
 
 log = logging.getLogger(__name__)
 
@@ -25,30 +23,47 @@ _INHERITED = "model.", "features."
 def config_to_train(name: str, overrides: Iterable[str], workdir: str | None = None) -> Config:
     """The model's settings and features that the config leaves out are those of its parent."""
 
-    def inherited(parent: str) -> dict[str, Any]:
+    def inherited(parent: str, written: Mapping[str, Any]) -> dict[str, Any]:
         resumes = workdir is not None and _has_outlived(RunFolder(workdir), parent)
-        config, _ = find_model(workdir if workdir and resumes else parent).read()
-        return {key: value for key, value in config.flat().items() if key.startswith(_INHERITED)}
+        store = find_model(workdir if workdir and resumes else parent)
+        known = store.read()[0].flat()
+        if written.get("model.reader") not in (None, known["model.reader"]):
+            return {}
+        if "model.memory" not in written:
+            require_named(known.get("model.memory"), store)
+        elif written["model.memory"] != known.get("model.memory"):
+            known.pop("model.memory_settings", None)
+        return {key: value for key, value in known.items() if key.startswith(_INHERITED)}
 
-    return load_config(name, overrides, inherited)
+    config = load_config(name, overrides, inherited)
+    if name == "finetune" and not config.train.init_from:
+        raise UserError("Name the model to start from: --set train.init_from=MODEL")
+    return config
 
 
 def _has_outlived(folder: RunFolder, parent: str) -> bool:
-    """Whether this run began from a parent that is gone. Its checkpoints can go on without."""
-    gone = RunFolder(parent).path
-    if gone.exists() or not folder.checkpoints.exists():
+    """Whether this run goes on from its own checkpoint, whatever has become of its parent.
+
+    A finished run is still held against a parent that is there, which may have new weights.
+    """
+    location = RunFolder(parent).path
+    if not any(each.name.isdecimal() for each in folder.checkpoints.glob("[0-9]*")):
         return False
-    return folder.read()[0].train.init_from == str(gone.absolute())
+    if folder.result() and location.exists():
+        return False
+    return folder.read()[0].train.init_from == str(location.absolute())
 
 
 class Parent:
     """The weights that a run starts from. They stay on the host."""
 
-    def __init__(self, location: str) -> None:
-        trained = Trained(location)
+    def __init__(self, location: str, rule: str | None) -> None:
+        """`rule` is the new run's, which the user has named."""
+        is_same = rule and find_model(location).read()[0].flat().get("model.memory") == rule
+        trained = Trained(location, {"model.memory": rule} if is_same else {})
         self.location, self.fingerprint = location, trained.fingerprint
         self.config, self.manifest = trained.config, trained.manifest
-        self._folder = trained.store.path
+        self.unknown_threshold = trained.unknown_threshold
         self._recipe, self._weights = trained.model.recipe, trained.arrays()
 
     @staticmethod
@@ -56,7 +71,7 @@ class Parent:
         location = config.train.init_from
         if location is None or (folder and _has_outlived(folder, location)):
             return None
-        parent = Parent(location)
+        parent = Parent(location, config.flat().get("model.memory"))
         if parent.config.model.reader != config.model.reader:
             raise UserError(
                 f"train.init_from: {location} has model.reader={parent.config.model.reader}, "
@@ -67,11 +82,8 @@ class Parent:
 
     def recipe(self, config: Config) -> Recipe:
         """With the parent's own encoder, nothing is downloaded."""
-        ours, theirs, spec = config.model, self.config.model, self.manifest.features
-        if ours.reader == "bert" and theirs.reader == "bert" and ours.encoder == theirs.encoder:
-            assert isinstance(spec, EncoderSpec)
-            return BertRecipe(ours, spec, self._folder)
-        return recipe_to_train(config)
+        same = config.model.encoder == self.config.model.encoder
+        return recipe_to_train(config, self._recipe.encoder if same else None)
 
     def plan(self, config: Config, shapes: Weights, recipe: Recipe, spec: Any) -> "Transfer":
         theirs, ours = self._recipe.vocabularies(self.manifest.features), recipe.vocabularies(spec)

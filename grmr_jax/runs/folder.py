@@ -11,7 +11,9 @@ from typing import Any
 import fsspec.config
 from etils import epath
 
+from grmr_jax.data.conversations import Layout
 from grmr_jax.data.records import validated
+from grmr_jax.data.sources import LAYOUTS
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json, write_text
 from grmr_jax.layers.blueprint import Weights
@@ -30,7 +32,7 @@ _INCIDENTAL = (
 )
 _LIBRARIES = {"grmr-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "spacy"}
 _OTHER_FEATURES = {
-    "grmr": "the spaCy pipeline or the word vectors differ",
+    "grmr": "the spaCy pipeline, the encoder or the word vectors differ",
     "bert": "model.encoder holds other weights or word pieces",
 }
 
@@ -107,6 +109,16 @@ class RunFolder:
             hosts.on_first(record)
             yield
 
+    @staticmethod
+    def identity(config: Config, manifest: Manifest) -> dict[str, Any]:
+        """All that makes a run the run that it is."""
+        settings = {k: v for k, v in config.flat().items() if not k.startswith(_INCIDENTAL)}
+        content = {"data": manifest.data, "features": manifest.features, "parent": manifest.parent}
+        return settings | {f"content.{name}": value for name, value in content.items()}
+
+    def predictions(self, split: str, layout: Layout) -> epath.Path:
+        return self.path / f"predictions.{split}.{LAYOUTS[layout].SUFFIX}"
+
     def result(self) -> dict[str, Any] | None:
         """The final scores, which only a finished run has."""
         return read_json(self._result) if self._result.exists() else None
@@ -122,7 +134,9 @@ class RunFolder:
         scores, result = {"dev": dev} if dev else {}, self.result()
         if result and result["step"] == step:
             scores |= {split: plain_scores(each) for split, each in result["scores"].items()}
-        return Snapshot(step, weights, dev.get("unknown_threshold", 0.0), scores)
+        return Snapshot(
+            step, weights, dev.get("unknown_threshold", self.read()[1].untuned_threshold), scores
+        )
 
     def finish(self, result: dict[str, Any]) -> None:
         hosts.on_first(lambda: write_json(self._result, result))

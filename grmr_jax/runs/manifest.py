@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from grmr_jax.data.conversations import Layout
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
-from grmr_jax.readers.bert.config import EncoderSpec
 from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.settings import Settings
+from grmr_jax.text.encoders import EncoderSpec
 
 
 class Source(Settings):
@@ -24,6 +24,11 @@ class Manifest(Settings):
     dialog_acts: bool
     sources: dict[str, list[Source]] = {}  # By split. "earlier" is what `parent` was trained on.
     parent: str | None = None  # The fingerprint of the weights that training started from.
+    untuned_threshold: float = 0.0  # For want of dev data: the parent's, if there is one.
+
+    @property
+    def encoder(self) -> EncoderSpec | None:
+        return self.features if isinstance(self.features, EncoderSpec) else self.features.encoder
 
     @property
     def quac_only(self) -> bool:

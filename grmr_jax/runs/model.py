@@ -1,7 +1,8 @@
 """The model that a config describes, on this machine's devices."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from jaxtyping import Array, PRNGKeyArray
 
@@ -15,15 +16,14 @@ from grmr_jax.layers.blueprint import Blueprint, Weights
 from grmr_jax.layers.pointer import Logits
 from grmr_jax.metrics.scoring import Scores, score
 from grmr_jax.readers.bert.recipe import BertRecipe
-from grmr_jax.readers.examples import Targets
+from grmr_jax.readers.examples import IGNORED, Example, Targets
+from grmr_jax.readers.grmr.recipe import GrmrRecipe
 from grmr_jax.readers.loss import answer_loss
-from grmr_jax.readers.recipe import Recipe
+from grmr_jax.readers.recipe import Features, HistoryMode, Recipe
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.manifest import Manifest
 from grmr_jax.runs.splits import Split
 from grmr_jax.training.devices import Devices
-
-HistoryMode = Literal["gold", "predicted"]
 
 
 class Evaluation(NamedTuple):
@@ -35,7 +35,7 @@ class Evaluation(NamedTuple):
 class Model:
     def __init__(self, config: Config, manifest: Manifest, recipe: Recipe) -> None:
         self.recipe, self._quac_only = recipe, manifest.quac_only
-        self.devices = Devices(config.train.rows_at_once, recipe.MAX_CPU_DEVICES)
+        self.devices = Devices(config.train.rows_at_once, recipe.max_cpu_devices)
         self.dtype = self.devices.dtype(config.model.precision)
         build = partial(
             recipe.build,
@@ -57,7 +57,11 @@ class Model:
         self, weights: Weights, batch: tuple[Any, Targets], keys: PRNGKeyArray
     ) -> tuple[Array, Array]:
         inputs, targets = batch
-        return answer_loss(self.logits(weights, inputs, keys), targets)
+        logits, traces = self.blueprint.bind(weights)(inputs, keys)
+        total, turns = answer_loss(logits, targets)
+        if "loss" in traces:
+            total += traces["loss"].sum(where=targets.start != IGNORED)
+        return total, turns
 
     def kind_texts(self, layout: Layout) -> KindTexts:
         """The answers but for spans that both the model and the layout know."""
@@ -69,11 +73,8 @@ class Model:
         if not any(dataset.turns()):
             return {}
         recipe, texts = self.recipe, self.kind_texts(dataset.layout)
-        features = [recipe.featurise(dataset)]
         predict = partial(self._predict, weights, texts=texts, widen=recipe.recurring)
-        if isinstance(recipe, BertRecipe):
-            return converse(recipe.transcripts(features), predict, threshold)
-        return predict(recipe.examples(features))
+        return self._converse([recipe.featurise(dataset)], predict, threshold)
 
     def evaluate(
         self, weights: Weights, split: Split, threshold: float | None, history: HistoryMode = "gold"
@@ -83,15 +84,26 @@ class Model:
         predict = partial(self._predict, weights, texts=self.kind_texts(dataset.layout))
         if self._fixed_threshold is not None:
             threshold = self._fixed_threshold
-        if history == "predicted" and isinstance(recipe, BertRecipe):
+        if history == "predicted":
             assert threshold is not None  # It decides what the later turns see.
-            choices = converse(recipe.transcripts(split.parts), predict, threshold)
+            choices = self._converse(split.parts, predict, threshold)
         else:
             choices = predict(recipe.examples(split.parts))
         if threshold is None:
             threshold = tune_threshold(dataset, choices)
         predictions = decide(choices, threshold)
         scores = score(dataset, predictions) | {"unknown_threshold": threshold}
-        if isinstance(recipe, BertRecipe):
-            scores["history"] = history
+        if seen := recipe.history(history):
+            scores["history"] = seen
         return Evaluation(dataset, predictions, scores)
+
+    def _converse(
+        self,
+        features: Sequence[Features],
+        predict: Callable[[Sequence[Example]], dict[str, Choice]],
+        threshold: float,
+    ) -> dict[str, Choice]:
+        if isinstance(self.recipe, GrmrRecipe):
+            return predict(self.recipe.examples(features, "predicted"))
+        assert isinstance(self.recipe, BertRecipe)
+        return converse(self.recipe.transcripts(features), predict, threshold)

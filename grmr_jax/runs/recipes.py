@@ -2,24 +2,27 @@
 
 from grmr_jax.data.quac import CANNOTANSWER
 from grmr_jax.files import AnyPath
-from grmr_jax.readers.bert.config import EncoderSpec
 from grmr_jax.readers.bert.recipe import BertRecipe
 from grmr_jax.readers.grmr.recipe import GrmrRecipe
 from grmr_jax.readers.recipe import Recipe
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.manifest import Manifest
+from grmr_jax.text import encoders
 
 
-def recipe_to_train(config: Config) -> Recipe:
-    if config.model.reader == "bert":
-        return BertRecipe.from_encoder(config.model)
-    return GrmrRecipe(config.model, config.features)
+def recipe_to_train(config: Config, encoder: encoders.Encoder | None = None) -> Recipe:
+    """The encoder is fetched unless it is given."""
+    model = config.model
+    if model.reader == "bert":
+        return BertRecipe(model, encoder) if encoder else BertRecipe.from_encoder(model)
+    if model.encoder and not encoder:
+        encoder = encoders.fetch(model.encoder)
+    return GrmrRecipe(model, config.features, encoder)
 
 
 def recipe_of_run(config: Config, manifest: Manifest, folder: AnyPath) -> Recipe:
-    """A trained BERT reader needs nothing but its own folder."""
-    if config.model.reader == "bert":
-        assert isinstance(manifest.features, EncoderSpec)
-        unknown = CANNOTANSWER if manifest.quac_only else None
-        return BertRecipe(config.model, manifest.features, folder, unknown)
-    return GrmrRecipe(config.model, config.features)
+    """A trained model has all that it needs of its encoder in its own folder."""
+    encoder = encoders.Encoder(manifest.encoder, folder) if manifest.encoder else None
+    if config.model.reader == "bert" and encoder and manifest.quac_only:
+        return BertRecipe(config.model, encoder, CANNOTANSWER)
+    return recipe_to_train(config, encoder)

@@ -35,6 +35,7 @@ def open_splits(wanted: dict[str, Sequence[str]], recipe: Recipe) -> dict[str, S
     datasets = {name: sources.load(name) for name in raw}
     for name, dataset in datasets.items():
         sources.require_answers(dataset, name)
+        recipe.check(dataset)
     opened = {
         name: recipe.open(
             recipe.prepare(datasets[name]) if name in datasets else Path(name).expanduser()

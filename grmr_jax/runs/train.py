@@ -10,7 +10,7 @@ from typing import Any
 from etils import epath
 
 from grmr_jax.data.plan import largest
-from grmr_jax.data.sources import LAYOUTS, write_predictions
+from grmr_jax.data.sources import write_predictions
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.metrics.scoring import plain_scores
@@ -23,6 +23,7 @@ from grmr_jax.runs.manifest import Manifest, Source
 from grmr_jax.runs.model import Evaluation, Model
 from grmr_jax.runs.recipes import recipe_of_run, recipe_to_train
 from grmr_jax.runs.splits import Split, open_run_splits
+from grmr_jax.runs.trained import remember_rule
 from grmr_jax.training import hosts, loop
 from grmr_jax.training.checkpoints import Metrics
 
@@ -34,6 +35,7 @@ def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
     folder = RunFolder(workdir)
     parent = Parent.of(config, folder)
     recipe = _recipe(config, parent, folder)
+    remember_rule(config)
     folder.check(config)
     splits = open_run_splits(config, recipe)
     held_out = {name: split for name, split in splits.items() if name != "train"}
@@ -54,14 +56,10 @@ def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
     return result
 
 
-def prediction_file(workdir: epath.PathLike, split: str, layout: str) -> epath.Path:
-    return RunFolder(workdir).path / f"predictions.{split}.{LAYOUTS[layout].SUFFIX}"
-
-
 def _recipe(config: Config, parent: Parent | None, folder: RunFolder) -> Recipe:
     if parent:
         return parent.recipe(config)
-    if config.train.init_from:  # It is gone, and this run goes on from a checkpoint.
+    if config.train.init_from:  # This run goes on from a checkpoint.
         return recipe_of_run(config, folder.read()[1], folder.path)
     return recipe_to_train(config)
 
@@ -90,6 +88,7 @@ def _manifest(
         dialog_acts=any(answer and (answer.yesno or answer.followup) for answer in answers),
         sources=sources,
         parent=parent.fingerprint if parent else None,
+        untuned_threshold=parent.unknown_threshold if parent else 0.0,
     )
 
 
@@ -104,12 +103,14 @@ def _first_weights(
     if parent is None:
         return partial(_refuse_to_start, config.train.init_from)
     transfer = parent.plan(config, shapes, recipe, manifest.features)
-    pretrained = {} if manifest.features == parent.manifest.features else recipe.pretrained(shapes)
+    pretrained = {} if manifest.encoder == parent.manifest.encoder else recipe.pretrained(shapes)
     return lambda: transfer.onto(draw(pretrained))
 
 
 def _refuse_to_start(parent: str) -> Weights:
-    raise UserError(f"train.init_from: {parent} is gone, and this run has no checkpoint yet.")
+    raise UserError(
+        f"This run has no whole checkpoint. Start again from {parent}, in a new folder."
+    )
 
 
 def _task(
@@ -164,6 +165,6 @@ def _report(
         dataset, predictions, scores[name] = known or model.evaluate(
             weights, split, trained.unknown_threshold
         )
-        file = prediction_file(folder.path, name, dataset.layout)
+        file = folder.predictions(name, dataset.layout)
         hosts.on_first(partial(write_predictions, file, dataset, predictions))
     return {"step": trained.step, "scores": scores}

@@ -62,5 +62,8 @@ def sha256(file: Path) -> str:
     if stat.st_size < _LARGE:
         return compute()
     stamp = str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-    folder = cached("fingerprints", stamp, lambda folder: (folder / "sha256").write_text(compute()))
+    try:
+        folder = cached("fingerprints", stamp, lambda new: (new / "sha256").write_text(compute()))
+    except OSError:  # A bundle is served where nothing can be written, too.
+        return compute()
     return (folder / "sha256").read_text()

@@ -1,14 +1,16 @@
 """Finding a pretrained encoder's files, in a folder or on the Hugging Face Hub, and its sizes."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import AliasChoices, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json
+from grmr_jax.files import AnyPath, read_json
 from grmr_jax.settings import Settings
+from grmr_jax.text import cache
+from grmr_jax.text.pieces import PieceTokenizer
 
 WEIGHTS = "model.safetensors"
 SMALL_FILES = "config.json", "tokenizer.json", "tokenizer_config.json", "vocab.txt"
@@ -49,6 +51,32 @@ class Architecture(Settings):
     @property
     def max_tokens(self) -> int:
         return self.positions - self.first_position
+
+
+class EncoderSpec(Settings):
+    """What a run takes from its pretrained encoder."""
+
+    architecture: Architecture
+    tokenizer: str  # Fingerprints.
+    weights: str
+
+
+class Encoder(NamedTuple):
+    spec: EncoderSpec
+    folder: AnyPath  # It holds the tokenizer: it is the encoder's own, or that of a trained model.
+
+
+def fetch(name: str) -> Encoder:
+    folder = locate(name, weights=True)
+    sizes, tokenizer = read_architecture(folder), PieceTokenizer(folder)
+    if tokenizer.vocabulary > sizes.vocabulary:
+        raise UserError(
+            f"The tokenizer of {name} has {tokenizer.vocabulary} pieces, and its model "
+            f"only {sizes.vocabulary}. Save the two together."
+        )
+    weights = cache.fingerprint(folder / WEIGHTS)
+    spec = EncoderSpec(architecture=sizes, tokenizer=tokenizer.fingerprint(), weights=weights)
+    return Encoder(spec, folder)
 
 
 def locate(name: str, *, weights: bool) -> Path:

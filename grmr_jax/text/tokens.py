@@ -56,7 +56,7 @@ class Tokenizer:
         return self._read(texts, batch_size=256, disable=["ner"])
 
     def _read(self, texts: Iterable[str], **options: Any) -> Iterator[Tokens]:
-        tokens = map(self._tokens, self._nlp.pipe(map(_within_limit, texts), **options))
+        tokens = map(self._tokens, self._nlp.pipe(map(within_limit, texts), **options))
 
         def next_alone() -> Tokens | None:
             with self._lock:
@@ -78,10 +78,10 @@ class Tokenizer:
         )
 
 
-def _within_limit(text: str) -> str:
+def within_limit(text: str, what: str = "The text") -> str:
     if len(text) > MAX_CHARACTERS:
         raise UserError(
-            f"The text that begins {text[:40]!r} has {len(text):,} characters, and GRMR reads at "
+            f"{what} has {len(text):,} characters, and GRMR reads at "
             f"most {MAX_CHARACTERS:,}. Split it, or use the BERT reader."
         )
     return text

@@ -51,6 +51,7 @@ class Stepper:
         self._loss, self._config, self._devices = loss, config, devices
         self._schedule = learning_rate(config, steps_per_epoch)
         self._optimizer = optimizer(config, rate_factor)
+        self._learning = [name for name in shapes if rate_factor(name)]  # The rest are frozen.
         self.rows = devices.rows * config.accumulate
         self.shapes: State = jax.eval_shape(self._start, shapes)
         self._shardings = jax.tree.map(
@@ -80,7 +81,10 @@ class Stepper:
 
     def _start(self, weights: Weights) -> State:
         average = jax.tree.map(jnp.copy, weights) if self._config.average_decay else None
-        return State(weights, self._optimizer.init(weights), average)
+        return State(weights, self._optimizer.init(self._learned(weights)), average)
+
+    def _learned(self, weights: Weights) -> Weights:
+        return {name: weights[name] for name in self._learning}
 
     def _step(self, state: State, batch: Any, step: Array, seed: Array) -> tuple[State, Report]:
         # Keyed by step and by row, dropout is the same after a restart and on any devices.
@@ -92,22 +96,29 @@ class Stepper:
         loss, gradients = optax.tree.scale(1 / jnp.maximum(turns, 1), (total, gradients))
         norm, rate = optax.tree.norm(gradients), self._schedule(step)
 
-        updates, moments = self._optimizer.update(gradients, state.optimizer, state.weights)
-        weights = optax.apply_updates(state.weights, optax.tree.scale(rate, updates))
+        old_average = state.average and self._learned(state.average)
+        old = State(self._learned(state.weights), state.optimizer, old_average)
+        updates, moments = self._optimizer.update(gradients, old.optimizer, old.weights)
+        weights = optax.apply_updates(old.weights, optax.tree.scale(rate, updates))
         # The average forgets quickly at first, so that it soon holds nothing of the random start.
         decay = jnp.minimum(self._config.average_decay, (1 + step) / (10 + step))
-        average = state.average and optax.incremental_update(weights, state.average, 1 - decay)
+        average = old.average and optax.incremental_update(weights, old.average, 1 - decay)
 
         finite = jnp.isfinite(loss) & jnp.isfinite(norm)
-        state = optax.tree.where(finite & (turns > 0), State(weights, moments, average), state)
+        new = optax.tree.where(finite & (turns > 0), State(weights, moments, average), old)
+        average = state.average and state.average | new.average
+        state = State(state.weights | new.weights, new.optimizer, average)
         return state, Report(loss, turns, norm, rate, finite)
 
     def _sums(self, weights: Weights, rows: tuple[Any, PRNGKeyArray]) -> Any:
         """The loss, turns and gradients of all devices' rows. Each takes its own part by part."""
-        count = self._config.accumulate
+        count, learned = self._config.accumulate, self._learned(weights)
 
         def sums(part: tuple[Any, PRNGKeyArray]) -> Any:
-            return jax.value_and_grad(self._loss, has_aux=True)(weights, *part)
+            def loss(learned: Weights) -> tuple[Array, Array]:
+                return self._loss(weights | learned, *part)
+
+            return jax.value_and_grad(loss, has_aux=True)(learned)
 
         def add(total: Any, part: tuple[Any, PRNGKeyArray]) -> tuple[Any, None]:
             return optax.tree.add(total, sums(part)), None
@@ -115,5 +126,5 @@ class Stepper:
         if count == 1:  # Spares a running total as large as the weights.
             return jax.lax.psum(sums(rows), AXIS)
         parts = jax.tree.map(lambda leaf: leaf.reshape(count, -1, *leaf.shape[1:]), rows)
-        zeros = (jnp.float32(0), jnp.int32(0)), optax.tree.zeros_like(weights)
+        zeros = (jnp.float32(0), jnp.int32(0)), optax.tree.zeros_like(learned)
         return jax.lax.psum(jax.lax.scan(add, zeros, parts)[0], AXIS)

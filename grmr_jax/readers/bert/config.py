@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from grmr_jax.settings import Precision, Rate, Settings, listed
-from grmr_jax.text.encoders import Architecture
 
 MethodName = Literal[
     "none", "phqa", "pha", "hae", "poshae", "att_phqa", "att_pha", "impfeat", "markers"
@@ -39,11 +38,3 @@ class BertConfig(Settings):
     attention_width: PositiveInt = 128  # d
     selection: Literal["top", "off", "random"] = "top"
     selected_turns: PositiveInt = 3  # s
-
-
-class EncoderSpec(Settings):
-    """What a run takes from its pretrained encoder."""
-
-    architecture: Architecture
-    tokenizer: str  # Fingerprints.
-    weights: str

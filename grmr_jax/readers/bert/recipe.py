@@ -1,6 +1,6 @@
 """The BERT reader's part in a run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -11,18 +11,23 @@ from jax.typing import DTypeLike
 
 from grmr_jax.data.conversations import Conversation, Dataset
 from grmr_jax.errors import UserError
-from grmr_jax.files import AnyPath
-from grmr_jax.layers.blueprint import Weights
 from grmr_jax.layers.transformer import Execution
-from grmr_jax.layers.weight_names import load_pretrained
 from grmr_jax.progress import progress
-from grmr_jax.readers.bert.config import BertConfig, EncoderSpec
+from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.methods import chosen_methods
 from grmr_jax.readers.bert.model import Bert
 from grmr_jax.readers.bert.windows import Transcript, Window, report_cuts
 from grmr_jax.readers.examples import Example
-from grmr_jax.readers.recipe import CONVERSATIONS, Features, Recipe, own_answers, read_prepared
-from grmr_jax.text import cache, encoders, pieces
+from grmr_jax.readers.recipe import (
+    CONVERSATIONS,
+    Features,
+    HistoryMode,
+    Recipe,
+    own_answers,
+    read_prepared,
+)
+from grmr_jax.text import cache, encoders
+from grmr_jax.text.encoders import Encoder, EncoderSpec
 from grmr_jax.text.pieces import Pieces, PieceTokenizer
 
 FORMAT = 1
@@ -31,33 +36,19 @@ MAX_ANSWER_PIECES = 40
 
 class BertRecipe(Recipe):
     UNIT = "windows"
-    MAX_CPU_DEVICES = 2
 
-    def __init__(
-        self, config: BertConfig, spec: EncoderSpec, folder: AnyPath, unknown: str | None = None
-    ) -> None:
-        """`folder` holds the tokenizer: it is the encoder's, or that of a trained model.
-
-        `unknown` is how the history words that answer, if not as the data does.
-        """
-        self._unknown = unknown
-        self._config, self._spec, self._folder = config, spec, folder
-        self._tokenizer = PieceTokenizer(folder)
-        _check_sizes(config, spec.architecture, self._tokenizer)
-        self._methods = chosen_methods(config, self._tokenizer)
+    def __init__(self, config: BertConfig, encoder: Encoder, unknown: str | None = None) -> None:
+        """`unknown` is how the history words that answer, if not as the data does."""
+        super().__init__(encoder)
+        self._config, self._spec, self._unknown = config, encoder.spec, unknown
+        _check_sizes(config, encoder.spec.architecture, self.tokenizer)
+        self._methods = chosen_methods(config, self.tokenizer)
 
     @classmethod
     def from_encoder(cls, config: BertConfig) -> Self:
-        folder = encoders.locate(config.encoder, weights=False)
-        sizes, tokenizer = encoders.read_architecture(folder), PieceTokenizer(folder)
-        _check_sizes(config, sizes, tokenizer)  # Before the large download.
-        folder = encoders.locate(config.encoder, weights=True)
-        spec = EncoderSpec(
-            architecture=sizes,
-            tokenizer=tokenizer.fingerprint(),
-            weights=cache.fingerprint(folder / encoders.WEIGHTS),
-        )
-        return cls(config, spec, folder)
+        folder = encoders.locate(config.encoder, weights=False)  # Ahead of the large download.
+        _check_sizes(config, encoders.read_architecture(folder), PieceTokenizer(folder))
+        return cls(config, encoders.fetch(config.encoder))
 
     def prepare(self, dataset: Dataset) -> Path:
         """Word pieces take seconds to find, so the cache keeps only the conversations."""
@@ -68,16 +59,23 @@ class BertRecipe(Recipe):
         )
 
     def open(self, folder: Path) -> Features:
-        return self.featurise(read_prepared(folder))._replace(folder=folder)
+        self.check(dataset := read_prepared(folder))
+        return self.featurise(dataset)._replace(folder=folder)
+
+    def check(self, dataset: Dataset) -> None:
+        for each in dataset.with_turns():
+            if not len(self.tokenizer.phrase(each.passage[:80])):  # Its start nearly always tells.
+                self._pieces(each.passage, f"The passage of {each.id!r}")
 
     def featurise(self, dataset: Dataset) -> Features:
-        return Features(None, self._spec, dataset, self._with_pieces(dataset.with_turns()))
+        conversations = dataset.with_turns()
+        passages = self.tokenizer.passages([each.passage for each in conversations])
+        return Features(None, self._spec, dataset, list(zip(conversations, passages, strict=True)))
 
     def transcript(self, conversation: Conversation, passage: Pieces | None = None) -> Transcript:
         """A conversation before its first question."""
-        if passage is None:
-            [(_, passage)] = self._with_pieces([conversation])
-        shared = self._config, self._tokenizer, self._methods
+        passage = passage or self._pieces(conversation.passage, "The passage")
+        shared = self._config, self.tokenizer, self._methods
         return Transcript(conversation, passage, *shared, unknown=self._unknown)
 
     def transcripts(self, features: Sequence[Features]) -> list[Transcript]:
@@ -113,29 +111,20 @@ class BertRecipe(Recipe):
         return Bert(sizes, run, self._methods, dialog_acts=dialog_acts, rngs=rngs)
 
     def max_answer_tokens(self, dataset: Dataset) -> int:
-        lengths = map(len, map(self._tokenizer.phrase, own_answers(dataset)))
+        lengths = map(len, map(self.tokenizer.phrase, own_answers(dataset)))
         return max([MAX_ANSWER_PIECES, *lengths])
 
-    def vocabularies(self, spec: EncoderSpec) -> Mapping[str, Mapping[str, int]]:
-        return {"encoder.words": self._tokenizer.rows()}
-
-    def pretrained(self, shapes: Weights) -> dict[str, np.ndarray]:
-        return load_pretrained(
-            Path(self._folder, encoders.WEIGHTS), self._spec.architecture, shapes
-        )
+    def history(self, asked: HistoryMode) -> HistoryMode:
+        return asked
 
     def rate_factor(self, weight: str) -> float:
         return self._config.history_rate if weight.startswith("history.") else 1.0
 
-    def files(self) -> dict[str, str]:
-        return {pieces.FILE: self._tokenizer.to_json()}
-
-    def _with_pieces(self, conversations: list[Conversation]) -> list[tuple[Conversation, Pieces]]:
-        passages = self._tokenizer.passages([each.passage for each in conversations])
-        for conversation, passage in zip(conversations, passages, strict=True):
-            if not len(passage.ids):
-                raise UserError(f"The passage of {conversation.id!r} has no words. Remove it.")
-        return list(zip(conversations, passages, strict=True))
+    def _pieces(self, passage: str, what: str) -> Pieces:
+        [pieces] = self.tokenizer.passages([passage])
+        if not len(pieces.ids):
+            raise UserError(f"{what} has no words that the encoder can read. Give other text.")
+        return pieces
 
     def _questions(self, features: Sequence[Features]) -> Iterator[list[Window]]:
         transcripts = self.transcripts(features)
@@ -157,9 +146,4 @@ def _check_sizes(
             f"model.window is {config.window}, which leaves no room for the passage beside "
             f"model.question_tokens ({config.question_tokens}) and {tokenizer.frame.size} special "
             "tokens. Raise the one or lower the other."
-        )
-    if tokenizer.vocabulary > sizes.vocabulary:
-        raise UserError(
-            f"The tokenizer of {config.encoder} has {tokenizer.vocabulary} pieces, and its model "
-            f"only {sizes.vocabulary}. Save the two together."
         )

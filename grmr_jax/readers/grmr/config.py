@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import JsonValue, NonNegativeFloat, PositiveInt
 
 from grmr_jax.settings import Precision, Rate, Settings
+from grmr_jax.text.encoders import EncoderSpec
 
 Remat = Literal["turn", "keep_products", "none"]
 
@@ -16,7 +17,11 @@ class GrmrConfig(Settings):
     pos_width: PositiveInt = 12
     ner_width: PositiveInt = 8
     dropout: Rate = 0.4
-    memory: str = "gated"
+    memory: str = "gated"  # A rule's name, or module:Class.
+    memory_settings: dict[str, JsonValue] = {}
+    feedback: Literal["none", "predicted", "gold"] = "none"  # Whose last answer the memory hears.
+    encoder: str | None = None  # A pretrained one, whose states join the word vectors.
+    tuning_rate: NonNegativeFloat = 0.0  # Multiplies the encoder's learning rate. 0 freezes it.
     self_attention: Literal["raw", "projected"] = "raw"
     pointer_query: Literal["memory", "question"] = "memory"
     precision: Precision = "auto"
@@ -32,3 +37,4 @@ class FeatureSpec(Settings):
     word_width: int
     pos_tags: tuple[str, ...]
     ner_tags: tuple[str, ...]
+    encoder: EncoderSpec | None = None

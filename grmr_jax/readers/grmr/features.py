@@ -17,7 +17,7 @@ from grmr_jax.text.config import FeatureConfig
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1  # Raise it with any change to what is stored or to how that is computed.
+FORMAT = 2  # Raise it with any change to what is stored or to how that is computed.
 
 
 def prepare(dataset: Dataset, config: FeatureConfig) -> Path:
@@ -62,4 +62,7 @@ def _build(folder: Path, dataset: Dataset, config: FeatureConfig) -> None:
     np.save(folder / "lengths", [list(map(len, row)) for row in rows])
     np.save(folder / "vectors", table)
     (folder / CONVERSATIONS).write_bytes(dataset.to_json())
-    write_json(folder / "features.json", {"format": FORMAT, "spec": featuriser.spec.model_dump()})
+    write_json(
+        folder / "features.json",
+        {"format": FORMAT, "spec": featuriser.spec.model_dump(mode="json")},
+    )

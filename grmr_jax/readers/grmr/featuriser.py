@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -14,7 +15,8 @@ from grmr_jax.data.plan import Shape
 from grmr_jax.progress import progress
 from grmr_jax.readers.examples import Targets, pad
 from grmr_jax.readers.grmr.config import FeatureSpec
-from grmr_jax.readers.grmr.inputs import Inputs, Passage, Question
+from grmr_jax.readers.grmr.context import Aligned, Aligner
+from grmr_jax.readers.grmr.inputs import Inputs, Passage, Pieces, Question
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.spans import Offsets, gold_span
@@ -29,6 +31,7 @@ class Columns(NamedTuple):
     ner: Int[np.ndarray, " tokens"]
     offsets: Offsets
     question_words: Int[np.ndarray, " words"]
+    question_offsets: Offsets
     question_lengths: Int[np.ndarray, " turns"]
     matches: Bool[np.ndarray, "turns*tokens 3"]
     targets: Int[np.ndarray, "turns 4"]
@@ -42,6 +45,8 @@ class GrmrExample:
     turns: tuple[Turn, ...]
     columns: Columns
     table: vectors.Table
+    hears_gold: bool = False
+    aligner: Aligner | None = None  # With a pretrained encoder.
 
     @property
     def offsets(self) -> Offsets:
@@ -53,20 +58,35 @@ class GrmrExample:
 
     @property
     def shape(self) -> Shape:
-        return Shape(len(self.offsets), len(self.turns), int(self.columns.question_lengths.max()))
+        tokens, question_tokens = len(self.offsets), self.columns.question_lengths.tolist()
+        if self.aligner:
+            tokens, *question_tokens = map(self.aligner.length, self._aligned)
+        return Shape(tokens, len(self.turns), max(question_tokens))
+
+    @cached_property
+    def _aligned(self) -> list[Aligned]:
+        """The passage, and then each question."""
+        assert self.aligner
+        columns, texts = self.columns, [self.passage, *(turn.question for turn in self.turns)]
+        offsets = np.split(columns.question_offsets, columns.question_lengths.cumsum()[:-1])
+        return list(map(self.aligner.align, texts, [self.offsets, *offsets]))
 
     def inputs(self, shape: Shape) -> Inputs:
         columns, (tokens, turns, question_tokens) = self.columns, shape
-        passage = self.table[columns.words], columns.pos, columns.ner, columns.words >= 0
+        passage = _passage(
+            (self.table[columns.words], columns.pos, columns.ner, columns.words >= 0), tokens
+        )
         mask = np.arange(question_tokens) < pad(columns.question_lengths, turns)[:, None]
         words = np.zeros((*mask.shape, self.table.shape[1]), np.float32)
         words[mask] = self.table[columns.question_words]
         matches = pad(columns.matches.reshape(len(self.turns), -1, 3), turns, tokens)
-        return Inputs(
-            Passage._make(pad(column, tokens) for column in passage),
-            Question._make([words, mask, matches]),
-            asked=np.arange(turns) < len(self.turns),  # type: ignore[arg-type]
-        )
+        pieces, answers = None, pad(self.targets[:, :2] + 1, turns) if self.hears_gold else None
+        if self.aligner:
+            passage = passage._replace(pieces=self.aligner.inputs(self._aligned[0], tokens))
+            asked = [self.aligner.inputs(each, question_tokens) for each in self._aligned[1:]]
+            pieces = Pieces._make(pad(np.stack(part), turns) for part in zip(*asked, strict=True))
+        questions = Question._make([words, mask, matches, pieces, answers])
+        return Inputs._make([passage, questions, np.arange(turns) < len(self.turns)])
 
 
 class Featuriser:
@@ -100,12 +120,18 @@ class Featuriser:
         """Padded to `length`, for a dialog whose questions are still to come."""
         mask = np.ones(len(tokens.words), bool)
         columns = self._look_up(tokens.words), tokens.pos, tokens.ner, mask
-        return Passage._make(pad(column, length) for column in columns)
+        return _passage(columns, length)
 
     def question(self, tokens: Tokens, passage: Tokens, shape: Shape) -> Question:
         words = pad(self._look_up(tokens.words), shape.question_tokens)
         mask = np.arange(shape.question_tokens) < len(tokens.words)
-        return Question._make([words, mask, pad(exact_matches(passage, tokens), shape.tokens)])
+        arrays: Any = words, mask, pad(exact_matches(passage, tokens), shape.tokens)
+        return Question(*arrays)
+
+
+def _passage(columns: tuple[np.ndarray, ...], length: int) -> Passage:
+    arrays: Any = [pad(column, length) for column in columns]
+    return Passage(*arrays)
 
 
 def _columns(
@@ -128,6 +154,7 @@ def _columns(
         ner=passage.ner,
         offsets=passage.offsets,
         question_words=rows(*questions),
+        question_offsets=np.concatenate([question.offsets for question in questions]),
         question_lengths=np.array([len(question.words) for question in questions], np.int32),
         matches=np.concatenate([exact_matches(passage, question) for question in questions]),
         targets=np.array(list(map(targets, conversation.turns)), np.int32),

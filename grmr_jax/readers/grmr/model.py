@@ -16,12 +16,17 @@ from grmr_jax.layers.attention import Pool
 from grmr_jax.layers.birnn import BiRNN
 from grmr_jax.layers.linear import split_key
 from grmr_jax.layers.pointer import Logits, Pointer
+from grmr_jax.layers.transformer import Execution, Transformer
+from grmr_jax.memory.feedback import WithFeedback, gold_logits
 from grmr_jax.memory.rule import Encoded, Traces
 from grmr_jax.memory.rules import find_rule
 from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
-from grmr_jax.readers.grmr.inputs import Inputs, Passage, Question
+from grmr_jax.readers.grmr.context import LayerMix
+from grmr_jax.readers.grmr.inputs import Inputs, Passage, Pieces, Question
 from grmr_jax.readers.grmr.interaction import Interaction
 from grmr_jax.readers.grmr.turns import scan_turns
+
+ENCODER_DROPOUT = 0.1
 
 Outputs = tuple[Logits, Traces]
 
@@ -46,18 +51,23 @@ class Grmr(nnx.Module):
             unroll=config.unroll,
             rngs=rngs,
         )
+        sizes = features.encoder and features.encoder.architecture
+        context = [sizes.width] if sizes else []
         self.pos = nnx.Embed(len(features.pos_tags), config.pos_width, rngs=rngs)
         self.ner = nnx.Embed(len(features.ner_tags), config.ner_width, rngs=rngs)
-        self.passage_rnn = birnn([word_width + config.pos_width + config.ner_width])
-        self.question_rnn = birnn([word_width])
+        self.passage_rnn = birnn([word_width + config.pos_width + config.ner_width, *context])
+        self.question_rnn = birnn([word_width, *context])
         self.passage_pool = Pool(width, rngs=rngs)
         self.question_pool = Pool(width, rngs=rngs)
-        self.rule = find_rule(config.memory)(width, rngs=rngs)
+        rule = find_rule(config.memory, config.memory_settings)(width, rngs=rngs)
+        self.rule = rule if config.feedback == "none" else WithFeedback(rule, width, rngs=rngs)
         projected = config.self_attention == "projected"
         self.interact = Interaction(
             width, word_width, birnn, projected=projected, dtype=dtype, rngs=rngs
         )
         self.answer = Pointer(width, dialog_acts=dialog_acts, rngs=rngs)
+        self.encoder = sizes and Transformer(sizes, Execution(dtype, ENCODER_DROPOUT), rngs=rngs)
+        self.mix = sizes and LayerMix(sizes.layers, frozen=not config.tuning_rate)
         self.points_with_memory = config.pointer_query == "memory"
         self.remat = config.remat
 
@@ -86,12 +96,14 @@ class Grmr(nnx.Module):
     def begin(self, passage: Passage, key: PRNGKeyArray | None = None) -> tuple[Encoded, Any]:
         """The encoded passage, and the memory before the first question."""
         embedded = jnp.concatenate([passage.words, self.pos(passage.pos), self.ner(passage.ner)], 1)
-        states = self.passage_rnn(embedded, mask=passage.mask, key=key)
+        context = self._context(passage.pieces, key)
+        states = self.passage_rnn(embedded, *context, mask=passage.mask, key=key)
         encoded = Encoded(states, self.passage_pool(states, passage.mask), passage.mask)
         return encoded, self.rule.start(encoded)
 
     def encode_question(self, question: Question, key: PRNGKeyArray | None = None) -> Encoded:
-        states = self.question_rnn(question.words, mask=question.mask, key=key)
+        context = self._context(question.pieces, key)
+        states = self.question_rnn(question.words, *context, mask=question.mask, key=key)
         return Encoded(states, self.question_pool(states, question.mask), question.mask)  # Eq. 2
 
     def turn(
@@ -111,7 +123,14 @@ class Grmr(nnx.Module):
         query = self.rule.query(memory)
         pointing = query if self.points_with_memory else asked.summary
         logits = self.answer(*read, pointing=pointing, query=query)  # Eq. 9
-        return self.rule.observe(memory, logits), (logits, self.rule.traces(memory))
+        heard = logits if question.answer is None else gold_logits(logits, question.answer)
+        memory = self.rule.observe(memory, heard)
+        return memory, (logits, self.rule.traces(memory))
+
+    def _context(self, pieces: Pieces | None, key: PRNGKeyArray | None) -> list[Array]:
+        if not (self.encoder and self.mix and pieces):
+            return []
+        return [self.mix(self.encoder, pieces, None if key is None else jax.random.fold_in(key, 2))]
 
 
 def _each(key: PRNGKeyArray | None, turns: Bool[Array, " turns"]) -> PRNGKeyArray | None:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from flax import nnx
@@ -14,21 +15,31 @@ from grmr_jax.data.sources import LAYOUTS
 from grmr_jax.memory.rules import find_rule
 from grmr_jax.readers.examples import Example
 from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
+from grmr_jax.readers.grmr.context import Aligner
 from grmr_jax.readers.grmr.features import open_features, prepare
 from grmr_jax.readers.grmr.featuriser import Featuriser
 from grmr_jax.readers.grmr.model import Grmr
-from grmr_jax.readers.recipe import Features, Recipe, own_answers
+from grmr_jax.readers.recipe import Features, HistoryMode, Recipe, own_answers
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
+from grmr_jax.text.encoders import Encoder
+from grmr_jax.text.tokens import within_limit
 
 
 class GrmrRecipe(Recipe):
     UNIT = "turns"
-    MAX_CPU_DEVICES = 8
 
-    def __init__(self, config: GrmrConfig, features: FeatureConfig) -> None:
-        find_rule(config.memory)
+    def __init__(
+        self, config: GrmrConfig, features: FeatureConfig, encoder: Encoder | None
+    ) -> None:
+        super().__init__(encoder)
+        find_rule(config.memory, config.memory_settings)
         self._config, self._features = config, features
+        self.aligner = encoder and Aligner(self.tokenizer, encoder.spec.architecture.max_tokens)
+
+    def spec(self, features: FeatureSpec) -> FeatureSpec:
+        """The cache's features serve any encoder, so theirs lacks it."""
+        return features.model_copy(update={"encoder": self.encoder and self.encoder.spec})
 
     @cached_property
     def featuriser(self) -> Featuriser:
@@ -38,18 +49,35 @@ class GrmrRecipe(Recipe):
         pipelines.fingerprint(self._features.spacy)
         vectors.fingerprint(self._features.vectors)
 
+    def check(self, dataset: Dataset) -> None:
+        for each in dataset.conversations:
+            within_limit(each.passage, f"The passage of {each.id!r}")
+        for turn in dataset.turns():
+            within_limit(turn.question, f"The question {turn.id!r}")
+
     def prepare(self, dataset: Dataset) -> Path:
         return prepare(dataset, self._features)
 
     def open(self, folder: Path) -> Features:
-        return open_features(folder)
+        features = open_features(folder)
+        return features._replace(spec=self.spec(features.spec))
 
     def featurise(self, dataset: Dataset) -> Features:
         examples = self.featuriser.examples(dataset.with_turns())
-        return Features(None, self.featuriser.spec, dataset, examples)
+        return Features(None, self.spec(self.featuriser.spec), dataset, examples)
 
-    def examples(self, features: Sequence[Features]) -> list[Example]:
-        return [example for part in features for example in part.conversations]
+    def examples(
+        self, features: Sequence[Features], history: HistoryMode = "gold"
+    ) -> list[Example]:
+        chosen = partial(replace, hears_gold=self.history(history) == "gold", aligner=self.aligner)
+        return [chosen(example) for part in features for example in part.conversations]
+
+    def history(self, asked: HistoryMode) -> HistoryMode | None:
+        modes: dict[str, HistoryMode] = {"gold": asked, "predicted": "predicted"}
+        return modes.get(self._config.feedback)
+
+    def rate_factor(self, weight: str) -> float:
+        return self._config.tuning_rate if weight.startswith("encoder.") else 1.0
 
     def build(
         self,
@@ -67,9 +95,10 @@ class GrmrRecipe(Recipe):
         lengths = (len(re.findall(r"\w+|\S", text)) for text in own_answers(dataset))
         return max([LAYOUTS[dataset.layout].MAX_ANSWER_TOKENS, *lengths])
 
-    def vocabularies(self, spec: FeatureSpec) -> Mapping[str, Mapping[str, int]]:
+    def vocabularies(self, spec: FeatureSpec) -> dict[str, Mapping[str, int]]:
         tables = {"pos.embedding": spec.pos_tags, "ner.embedding": spec.ner_tags}
-        return {name: {tag: row for row, tag in enumerate(tags)} for name, tags in tables.items()}
+        rows = {name: {tag: row for row, tag in enumerate(tags)} for name, tags in tables.items()}
+        return {**rows, **super().vocabularies(spec)}
 
     def recurring(self, shape: Shape) -> Shape:
         return shape.coarse()

@@ -74,6 +74,9 @@ class AttPhqa(HistoryMethod):
     TURNS: ClassVar[int | None] = 2
 
     def inputs(self, window: Text, question: Ids, history: History) -> Said:
+        return self.said(question, history)
+
+    def said(self, question: Ids, history: History) -> Said:
         return Said.padded([join([question, *self._earlier(history)])], 1, self.config.window)
 
     def cut_by(self, question: Ids, history: History) -> str | None:

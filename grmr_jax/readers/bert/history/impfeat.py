@@ -71,10 +71,15 @@ class ImpFeat(HistoryMethod):
 
     def inputs(self, window: Text, question: Ids, history: History) -> tuple[Said, np.uint32]:
         """The seed serves random selection in evaluation, where a model is given no key."""
+        turns = (part for turn in history for part in (turn.question, turn.answer))
+        return self.said(question, history), np.uint32(
+            zlib.crc32(join([question, *turns]).tobytes())
+        )
+
+    def said(self, question: Ids, history: History) -> Said:
         assert self.turns
         turns = [join([turn.question, turn.answer]) for turn in history]
-        seed = np.uint32(zlib.crc32(join([question, *turns]).tobytes()))
-        return Said.padded(turns, self.turns, self.config.turn_tokens), seed
+        return Said.padded(turns, self.turns, self.config.turn_tokens)
 
     def cut_by(self, question: Ids, history: History) -> str | None:
         longest = max((len(turn.question) + len(turn.answer) for turn in history), default=0)

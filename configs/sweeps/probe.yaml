@@ -1,0 +1,8 @@
+# grmr sweep probe
+#
+# Every rule on the probe, with no memory as the floor. It downloads nothing.
+config: probe
+grid:
+  model.memory:
+    [none, gated, no_question_memory, no_passage_gate, no_passage_memory, flow, slots, delta]
+seeds: [0, 1, 2]

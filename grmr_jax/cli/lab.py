@@ -1,0 +1,142 @@
+"""The commands for experiments."""
+
+import json
+from pathlib import Path
+
+import click
+
+from grmr_jax.cli.command import PATH, Command, data_option, json_option, overrides_option
+from grmr_jax.cli.display import printable
+from grmr_jax.errors import UserError
+
+_SLICINGS = "turn", "kind", "domain", "distance"
+_split = click.option(
+    "--split", type=click.Choice(["dev", "test"]), default="dev", show_default=True
+)
+_moved = click.option("--data", multiple=True, help="Where the split's file is, if it has moved.")
+
+
+@click.command(cls=Command)
+@click.argument("file")
+@click.option("--workdir", metavar="DIR", help="The sweep's folder.  [default: runs/FILE]")
+@click.option("--config", help="Start from this config, and not from the one that FILE names.")
+@overrides_option
+@click.option("--index", type=click.IntRange(0), help="Make only this run, as in a job array.")
+@click.option("--list", "listing", is_flag=True, help="Number the runs, and start none.")
+def sweep(
+    file: str,
+    workdir: str | None,
+    config: str | None,
+    overrides: tuple[str, ...],
+    index: int | None,
+    listing: bool,
+) -> None:
+    """Train a grid of settings and seeds, or resume it, and compare the runs.
+
+    FILE is a YAML file, or one of grmr_table2, impfeat_table2, impfeat_table3 and probe.
+    """
+    from grmr_jax.cli.tables import comparison
+    from grmr_jax.lab import compare, results, sweep
+
+    jobs, workdir = sweep.plan(file, overrides, config), workdir or f"runs/{Path(file).stem}"
+    if listing:
+        click.echo(printable("\n".join(f"{n}\t{job.folder}" for n, job in enumerate(jobs))))
+        return
+    failed = sweep.run(jobs, workdir, index)
+    if index is None and len(failed) < len(jobs):
+        # A run that was refused may have left an older one's result in its folder.
+        groups = results.open_groups([workdir], "dev", without=failed)
+        click.echo(comparison(compare.compare(groups, ["distance"]), "text"))
+    if failed:
+        raise click.ClickException(printable(f"These runs failed: {', '.join(failed)}"))
+
+
+@click.command(cls=Command)
+@click.argument("runs", nargs=-1, required=True)
+@_split
+@_moved
+@click.option("--by", multiple=True, type=click.Choice(_SLICINGS), help="Only these breakdowns.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "csv", "json"]),
+    default="text",
+    show_default=True,
+)
+def compare(
+    runs: tuple[str, ...], split: str, data: tuple[str, ...], by: tuple[str, ...], form: str
+) -> None:
+    """Compare finished runs, or the runs of sweeps.
+
+    Runs that differ only by seed are averaged. Differences are from the first.
+    """
+    from grmr_jax.cli.tables import comparison
+    from grmr_jax.lab import compare, results
+
+    groups = results.open_groups(runs, split, data)
+    click.echo(comparison(compare.compare(groups, by or _SLICINGS), form))
+
+
+@click.command(cls=Command)
+@click.argument("run")
+@click.argument("other", required=False)
+@click.option("--out", type=PATH, default="report.html", show_default=True)
+@_split
+@_moved
+@click.option("--conversations", type=click.IntRange(1), default=25, show_default=True)
+@overrides_option
+def report(
+    run: str,
+    other: str | None,
+    out: Path,
+    split: str,
+    data: tuple[str, ...],
+    conversations: int,
+    overrides: tuple[str, ...],
+) -> None:
+    """Write a page that shows a finished run, or two side by side."""
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out is {out}. Choose a name that ends in .html.")
+
+    from grmr_jax.files import write_text
+    from grmr_jax.lab.report import render
+    from grmr_jax.lab.results import open_result
+    from grmr_jax.runs.config import parse_overrides
+
+    results = [open_result(each, split, data) for each in (run, other) if each]
+    write_text(out.expanduser(), render(results, split, conversations, parse_overrides(overrides)))
+    click.echo(printable(f"Wrote {out}."))
+
+
+@click.command(cls=Command)
+@data_option
+@click.option(
+    "--encoder",
+    default="google-bert/bert-base-uncased",
+    show_default=True,
+    help="Whose word pieces are counted. Its weights are not fetched.",
+)
+@json_option
+def space(data: str, encoder: str, as_json: bool) -> None:
+    """Measure the room that each way of giving a history takes."""
+    from grmr_jax.cli.tables import table
+    from grmr_jax.data import sources
+    from grmr_jax.lab.space import input_sizes, stored_sizes
+
+    dataset = sources.load(data)
+    sources.require_answers(dataset, data)
+    parts = {"stored": stored_sizes(dataset, data), "input": input_sizes(dataset, encoder)}
+    if as_json:
+        click.echo(json.dumps({k: [size._asdict() for size in own] for k, own in parts.items()}))
+        return
+    for title, sizes in parts.items():
+        rows = [
+            [
+                form,
+                f"{size / 1024:,.0f}",
+                f"{size / sizes[0].bytes:.2f}x",
+                f"{tokens:,}" if tokens else "",
+            ]
+            for form, size, tokens in sizes
+        ]
+        click.echo(table([title, "KB", "multiple", "tokens encoded"], rows) + "\n")

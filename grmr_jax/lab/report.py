@@ -1,0 +1,100 @@
+"""One HTML file that shows how one or two runs learned, and what they answer."""
+
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import jinja2
+from plotly.offline import get_plotlyjs
+
+from grmr_jax.data.conversations import Conversation, Dataset, Predictions, Turn
+from grmr_jax.files import parse_json, read_text
+from grmr_jax.lab import figures, insight
+from grmr_jax.lab.figures import Figure
+from grmr_jax.lab.results import Result, require_same_data
+from grmr_jax.metrics.scoring import SCORERS, score
+from grmr_jax.runs.splits import Split
+from grmr_jax.runs.trained import Trained
+
+WRONG_BELOW = 50  # F1.
+
+
+class Shown(NamedTuple):
+    predictions: Predictions  # Made anew, since the official formats hold no offsets.
+    by_conversation: dict[object, list[Figure]]
+    by_turn: dict[str, list[Figure]]
+
+
+def render(results: Sequence[Result], split: str, limit: int, changes: Mapping[str, Any]) -> str:
+    require_same_data(results)
+    whole = results[0].dataset
+    dataset = Dataset(whole.layout, tuple(whole.with_turns()[:limit]))
+    shown = [_run(Trained(result.folder.path, changes), dataset) for result in results]
+    names = [result.folder.path.resolve().name for result in results]
+    if len(set(names)) < len(names):  # As in a sweep, where each is a seed's folder.
+        names = ["/".join(result.folder.path.resolve().parts[-2:]) for result in results]
+    scores = [score(whole, result.predictions) | {"history": result.history} for result in results]
+    data = {
+        "curves": _curves(dict(zip(names, results, strict=True))),
+        "conversations": [_conversation(each, dataset, shown) for each in dataset.conversations],
+    }
+    template = (files("grmr_jax.lab") / "report.html.jinja").read_text(encoding="utf-8")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(template).render(
+        names=names,
+        scores=scores,
+        split=split,
+        total=len(whole.with_turns()),
+        data=data,
+        wrong_below=WRONG_BELOW,
+        plotly=get_plotlyjs(),
+    )
+
+
+def _run(trained: Trained, dataset: Dataset) -> Shown:
+    features = trained.model.recipe.featurise(dataset)
+    trained.check_features(features.spec)
+    split = Split("the report's data", [features])
+    predictions = trained.model.evaluate(
+        trained.weights, split, trained.unknown_threshold
+    ).predictions
+    attention = insight.attention_figures(trained, features, predictions)
+    return Shown(predictions, insight.trace_figures(trained, features), attention)
+
+
+def _curves(results: Mapping[str, Result]) -> list[Figure]:
+    def curve(result: Result, split: str, key: str) -> tuple[list[float], list[float]]:
+        file = result.folder.path / "metrics.jsonl"
+        lines = [parse_json(line, file) for line in read_text(file).splitlines()]
+        own = [line for line in lines if line["split"] == split and line.get(key) is not None]
+        return [line["epoch"] for line in own], [line[key] for line in own]
+
+    return [
+        figures.lines(title, "epoch", {name: curve(each, *what) for name, each in results.items()})
+        for title, *what in (("Training loss", "train", "loss"), ("Dev F1", "dev", "f1"))
+    ]
+
+
+def _conversation(
+    conversation: Conversation, dataset: Dataset, runs: Sequence[Shown]
+) -> dict[str, Any]:
+    def describe(turn: Turn) -> dict[str, Any]:
+        assert turn.answer
+        answers = [run.predictions[turn.id] for run in runs]
+        f1 = SCORERS[dataset.layout].turn_f1
+        return {
+            "question": turn.question,
+            "gold": {"text": turn.answer.text, "span": [turn.answer.start, turn.answer.end]},
+            "answers": [
+                {"text": each.text, "span": [each.start, each.end], "f1": 100 * f1(turn, each.text)}
+                for each in answers
+            ],
+            "figures": [run.by_turn.get(turn.id, []) for run in runs],
+        }
+
+    return {
+        "id": conversation.id,
+        "passage": conversation.passage,
+        "turns": list(map(describe, conversation.turns)),
+        "figures": [run.by_conversation.get(conversation.id, []) for run in runs],
+    }

@@ -1,0 +1,110 @@
+"""Finished runs, with the data that they were scored on, in groups that differ only by seed."""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from grmr_jax.data import sources
+from grmr_jax.data.conversations import Dataset, Predictions
+from grmr_jax.errors import UserError
+from grmr_jax.lab import sweep
+from grmr_jax.readers.recipe import read_prepared
+from grmr_jax.runs.folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+class Result(NamedTuple):
+    folder: RunFolder
+    settings: dict[str, Any]  # Those that make it the run that it is, but for the seed.
+    seed: int
+    dataset: Dataset
+    predictions: Predictions
+    history: str | None  # Whose earlier answers it saw.
+
+
+class Group(NamedTuple):
+    name: str
+    results: list[Result]
+    paper: float | None = None
+
+
+def open_result(path: str, split: str, data: Sequence[str] = ()) -> Result:
+    """`data` says where the split's files are, if they have moved."""
+    folder = RunFolder(path)
+    (config, manifest), finished = folder.read(), folder.result()
+    if finished is None:
+        raise UserError(f"{path} is not finished. Repeat its command first.")
+    if split not in finished["scores"]:
+        raise UserError(f"{path} was not scored on data.{split}. Choose another --split.")
+    names = data or getattr(config.data, split)
+    datasets, fingerprints = zip(*map(_load, names), strict=True)
+    if list(fingerprints) != manifest.data[split]:
+        raise UserError(
+            f"{path} was scored on other conversations than {' + '.join(names)} holds now. "
+            "Name the original with --data."
+        )
+    dataset = sources.combine(datasets, " + ".join(names))
+    predictions = sources.read_predictions(folder.predictions(split, dataset.layout), dataset)
+    settings = folder.identity(config, manifest)
+    history = finished["scores"][split].get("history")
+    return Result(folder, settings, settings.pop("train.seed"), dataset, predictions, history)
+
+
+def require_same_data(results: Sequence[Result]) -> None:
+    first, *others = results
+    for other in others:
+        if other.dataset != first.dataset:
+            raise UserError(
+                f"{first.folder.path} and {other.folder.path} were scored on different data, so "
+                "their scores can't be compared. Compare runs that share data.dev or data.test."
+            )
+
+
+def open_groups(
+    paths: Sequence[str], split: str, data: Sequence[str] = (), without: Sequence[str] = ()
+) -> list[Group]:
+    """A sweep's folder stands for its finished runs. The first group is the baseline."""
+    groups: list[Group] = []
+    for path in paths:
+        for row in sweep.read_rows(path) or [sweep.Row(name="", runs=[path])]:
+            for run in row.runs:
+                if row.name and (run in without or RunFolder(run).result() is None):
+                    log.warning("%s is not finished, and is left out.", run)
+                else:
+                    _join(groups, open_result(run, split, data), row)
+    if not groups:
+        raise UserError(f"{', '.join(paths)} holds no finished run.")
+    require_same_data([result for group in groups for result in group.results])
+    return [group._replace(name=group.name or _name(group, groups)) for group in groups]
+
+
+def _join(groups: list[Group], result: Result, row: sweep.Row) -> None:
+    for group in groups:
+        if group.results[0].settings == result.settings:
+            if any(each.seed == result.seed for each in group.results):
+                raise UserError(
+                    f"{result.folder.path} has the settings and the seed of another of these runs, "
+                    "and would count twice. Leave one out."
+                )
+            group.results.append(result)
+            return
+    groups.append(Group(row.name, [result], row.paper))
+
+
+def _name(group: Group, groups: Sequence[Group]) -> str:
+    """The settings in which the groups differ, if they are few."""
+    own, all_settings = group.results[0].settings, [each.results[0].settings for each in groups]
+    keys = [key for key in own if any(each.get(key) != own[key] for each in all_settings)]
+    if 0 < len(keys) <= 2 and not any(key.startswith("content.") for key in keys):
+        return sweep.label({key: own[key] for key in keys})
+    return str(group.results[0].folder.path)
+
+
+@cache
+def _load(name: str) -> tuple[Dataset, str]:
+    path = Path(name).expanduser()
+    dataset = read_prepared(path) if path.is_dir() else sources.load(name)
+    return dataset, dataset.fingerprint()

@@ -1,0 +1,156 @@
+"""A sweep: variants of one config, over the same seeds. Each run has a process of its own."""
+
+import json
+import logging
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, JsonValue
+
+from grmr_jax.data.records import require_unique, validated
+from grmr_jax.errors import Interrupted, UserError
+from grmr_jax.files import read_json, read_text, write_json
+from grmr_jax.runs.config import find_config, parse_overrides, parse_yaml, presets
+from grmr_jax.runs.finetune import config_to_train
+from grmr_jax.runs.folder import RunFolder
+from grmr_jax.runs.manifest import format_of
+from grmr_jax.settings import Settings
+
+log = logging.getLogger(__name__)
+
+FORMAT, INDEX = 1, "sweep.json"
+MAX_RUNS = 10_000
+
+
+class Variant(Settings):
+    name: str = ""
+    set: dict[str, JsonValue] = {}
+    paper: float | None = None  # The F1 that was published for it.
+
+
+class SweepFile(Settings):
+    config: str
+    set: dict[str, JsonValue] = {}
+    variants: list[Variant] = Field(default=[Variant()], min_length=1)
+    grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = {}
+    seeds: list[int] = Field(default=[0], min_length=1)
+
+
+class Row(Settings):
+    """What a sweep's folder records of a variant, for `grmr compare`."""
+
+    name: str
+    runs: list[str]
+    paper: float | None = None
+
+
+class Job(NamedTuple):
+    name: str
+    paper: float | None
+    folder: str  # Within the sweep's.
+    config: str
+    overrides: list[str]
+
+
+def plan(name: str, overrides: Sequence[str], config: str | None = None) -> list[Job]:
+    """All seeds of a variant, then the next. Every config is checked before any run starts."""
+    path = find_config(name, presets("sweeps"))
+    expected = "a sweep: config, and any of set, variants, grid and seeds"
+    file = validated(SweepFile, parse_yaml(read_text(path), name), name, expected)
+    given = parse_overrides(overrides)
+    swept = {"train.seed", *file.grid, *(key for each in file.variants for key in each.set)}
+    if clash := sorted(swept & given.keys()):
+        raise UserError(
+            f"--set {clash[0]}: the sweep varies that key. Change it in a copy of {path}."
+        )
+    if "train.seed" in {
+        *file.set,
+        *file.grid,
+        *(key for each in file.variants for key in each.set),
+    }:
+        raise UserError(f"{name}: list the seeds under 'seeds', and not as train.seed.")
+
+    jobs: list[Job] = []
+    for variant, *values, seed in product(file.variants, *file.grid.values(), file.seeds):
+        assert isinstance(variant, Variant)
+        cell = dict(zip(file.grid, values, strict=True))
+        title = ", ".join(filter(None, (variant.name or label(variant.set), label(cell)))) or "base"
+        folder = re.sub(r"[^\w=.+-]+", "_", title).strip("._")[:120] + f"/seed-{seed}"
+        settings = file.set | given | variant.set | cell | {"train.seed": seed}
+        written = [
+            f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()
+        ]
+        jobs.append(Job(title, variant.paper, folder, config or file.config, written))
+        if len(jobs) > MAX_RUNS:
+            raise UserError(f"{name} has more than {MAX_RUNS:,} runs. Split it.")
+    require_unique((job.folder.lower() for job in jobs), "the run", name)
+    for job in jobs:
+        config_to_train(job.config, job.overrides)
+    return jobs
+
+
+def label(settings: Mapping[str, Any]) -> str:
+    def plain(value: Any) -> str:
+        return "+".join(map(plain, value)) if isinstance(value, list) else str(value)
+
+    return ", ".join(f"{key}={plain(value)}" for key, value in settings.items())
+
+
+def run(jobs: Sequence[Job], workdir: str, index: int | None = None) -> list[str]:
+    """Start, resume or confirm each run, or only that of `index`. Gives those that failed."""
+    if index is not None and index >= len(jobs):
+        raise UserError(f"--index is {index}, and the runs are numbered 0 to {len(jobs) - 1}.")
+    root, failed = RunFolder(workdir).path, []
+    rows: dict[str, Row] = {}
+    for job in jobs:
+        rows.setdefault(job.name, Row(name=job.name, runs=[], paper=job.paper)).runs.append(
+            job.folder
+        )
+    write_json(
+        root / INDEX, {"format": FORMAT, "rows": [row.model_dump() for row in rows.values()]}
+    )
+    for number, job in enumerate(jobs):
+        if index in (None, number):
+            log.info("Run %d of 0 to %d: %s", number, len(jobs) - 1, job.folder)
+            if _train(job, str(root / job.folder)):
+                failed.append(str(root / job.folder))
+    return failed
+
+
+def read_rows(workdir: str) -> list[Row] | None:
+    """With the runs' whole paths. None unless this is a sweep's folder."""
+    root = RunFolder(workdir).path
+    if not (root / INDEX).is_file():
+        return None
+    format_of(stored := read_json(root / INDEX), FORMAT, root)
+    listed = stored.get("rows") if isinstance(stored, dict) else None
+    rows = validated(list[Row], listed, root / INDEX, "the file that `grmr sweep` wrote")
+    return [row.model_copy(update={"runs": [str(root / run) for run in row.runs]}) for row in rows]
+
+
+def _train(job: Job, workdir: str) -> int:
+    """Its exit status. A signal is passed on, so that the run saves, and then ends the sweep."""
+    command = [sys.executable, "-m", "grmr_jax", "train", "--workdir", workdir]
+    command += [*(f"--set={each}" for each in job.overrides), "--", job.config]
+    received: list[int] = []
+
+    def pass_on(number: int, _frame: object) -> None:
+        received.append(number)
+        # A terminal sends Ctrl-C to both processes, and a second one would stop the save.
+        process.send_signal(signal.SIGTERM)
+
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        before = {each: signal.signal(each, pass_on) for each in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            status = process.wait()
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+    if received:
+        raise Interrupted(received[0])
+    return status
