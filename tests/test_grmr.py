@@ -1,5 +1,6 @@
 from dataclasses import replace
-from operator import itemgetter, partial
+from functools import partial
+from operator import itemgetter
 
 import jax
 import jax.numpy as jnp

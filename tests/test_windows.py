@@ -11,7 +11,7 @@ from samples import ENCODERS
 from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Turn
 from grmr_jax.data.plan import Shape
 from grmr_jax.inference.conversing import converse
-from grmr_jax.inference.decoding import Choice
+from grmr_jax.inference.decoding import Candidate, Choice
 from grmr_jax.layers.pointer import KINDS
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.methods import METHODS, chosen_methods
@@ -203,9 +203,9 @@ def test_predicted_history_is_the_readers_own_and_is_batched():
 
     def predict(windows):
         rounds.append([spelled(window.prompt.lead[1:-1]) for window in windows])
-        unknown = Answer("?", Kind.UNKNOWN)
-        doubt = 1.0 if len(rounds) == 2 else -1.0
-        return {w.turns[0].id: Choice(span(ALPHABET, 46, 47), 0, unknown, doubt) for w in windows}
+        unknown = Candidate(1.0 if len(rounds) == 2 else -1.0, Kind.UNKNOWN)
+        choice = Choice(ALPHABET, {Kind.UNKNOWN: "?"}, [Candidate(0, Kind.SPAN, 46, 47)], unknown)
+        return {window.turns[0].id: choice for window in windows}
 
     both = [transcript(ALPHABET, turns, history="phqa") for turns in (TURNS[:3], TURNS[3:])]
     assert len(converse(both, predict, unknown_threshold=0)) == 4
