@@ -30,6 +30,12 @@ def test_each_reader_has_its_own_keys_and_defaults(tmp_path):
         load_config("impfeat_quac", ["model.history=ha"])
 
 
+def test_off_is_a_word_and_an_exponent_a_number():
+    assert load_config("impfeat_quac", ["model.selection=off"]).model.selection == "off"
+    config = load_config("demo", ["model.memory_settings.rate=1e-3", "train.shard_state=yes"])
+    assert config.model.memory_settings == {"rate": 0.001} and config.train.shard_state is True
+
+
 def test_overrides():
     changes = ["train.learning_rate=1e-3", "data.train=[a.json, coqa:dev]", "data.dev=null"]
     config = load_config("demo", [*changes, "data.test=coqa:dev[:5]", "model.memory=none"])

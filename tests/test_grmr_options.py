@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from commands import grmr, train_tiny
+from commands import as_options, grmr, train_tiny
 from processes import journal, last_state
 from samples import ENCODERS, STORY, own_file, saved_lines
 
@@ -80,6 +80,25 @@ def test_a_gold_answer_reaches_later_turns_alone(reader, tmp_path):
     records[0]["turns"][1]["answer"] = "in May"
     assert (logits("gold") != gold).any(axis=1).tolist() == [False, False, True]
     np.testing.assert_array_equal(logits("predicted"), predicted)
+
+
+def test_fine_tuning_can_free_the_encoder_and_change_the_feedback(run, reader, tmp_path):
+    changes = {
+        "train.init_from": run,
+        "data.train": run.with_name("data.jsonl"),
+        "model.feedback": "predicted",
+        "model.tuning_rate": 0.01,
+        "train.max_steps": 1,
+        "train.batch_size": 2,
+        "train.warmup": 0,
+        "train.shard_state": True,
+    }
+    grmr("train", "finetune", "--workdir", tmp_path, *as_options(changes))
+    before, after = reader.trained.arrays(), last_state(tmp_path)["weights"]
+    moved = {name: np.abs(after[name] - before[name]).max() for name in before}
+    # Adamax's first step moves a weight by its learning rate.
+    assert moved["encoder.blocks.0.expand.kernel"] == pytest.approx(0.01 * 0.004, rel=0.05)
+    assert moved["rule.span_mark"] == pytest.approx(0.004, rel=0.05)
 
 
 def test_it_exports_a_graph(run, tmp_path):

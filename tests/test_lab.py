@@ -61,9 +61,9 @@ def test_a_short_rule_chats_and_exports_a_graph(lab):
     assert "within" in grmr("export", "runs/leaky", "--out", "graphs", "--format=stablehlo").stdout
 
 
-def test_no_folder_imports_what_the_user_has_not_named(lab, empty_cache, monkeypatch):
+def test_no_folder_imports_what_the_user_has_not_named(lab, monkeypatch):
     monkeypatch.delitem(sys.modules, "leaky")
-    for model in "leaky-bundle", "runs/leaky":
+    for model in "leaky-bundle", shutil.copytree("runs/leaky", "received"):
         with pytest.raises(grmr_jax.UserError, match="If you trust it"):
             grmr_jax.load(model)
         options = f"--set=train.init_from={model}", "--set=data.train=dev.jsonl"
@@ -78,6 +78,21 @@ def test_a_sweep_resumes_and_goes_past_a_failure(lab):
     assert "failed: runs/versus/none/seed-0" in result.stderr
     assert "leaky" in result.stdout and "none" not in result.stdout
     assert (lab / "runs/versus/leaky/seed-0/result.json").stat() == before
+    assert "none" not in grmr("compare", "runs/versus").stdout
+    assert (
+        "holds a single run" in grmr("sweep", "other.yaml", "--workdir=runs/leaky", status=2).stderr
+    )
+
+
+def test_an_edited_rule_is_another_run(lab, monkeypatch):
+    (edited := lab / "edited").mkdir()
+    monkeypatch.syspath_prepend(edited)
+    options = "--set=model.memory=leaky:Leaky", "--set=model.memory_settings.decay=0.8"
+    for change, status in ("# A comment.\n", 0), ("Leaky.query = Leaky.start\n", 2):
+        (edited / "leaky.py").write_text((lab / "leaky.py").read_text() + change)
+        monkeypatch.delitem(sys.modules, "leaky")
+        result = grmr("train", "probe", *options, "--workdir=runs/leaky", status=status)
+    assert "the code of model.memory has changed" in result.stderr
 
 
 def test_an_index_is_one_run_of_the_grid(tmp_path, monkeypatch):
@@ -91,6 +106,8 @@ def test_an_index_is_one_run_of_the_grid(tmp_path, monkeypatch):
     assert "varies that key" in grmr("sweep", file, "--set", "model.hidden=1", status=2).stderr
     file.write_text("config: demo\ngrid: {model.hiden: [2]}")
     assert "model.hidden?" in grmr("sweep", file, status=2).stderr
+    file.write_text("config: demo\ngrid: {model.memory: [gated, gatd]}")
+    assert "no rule 'gatd'" in grmr("sweep", file, status=2).stderr
 
 
 @pytest.mark.parametrize("name", presets("sweeps"))
@@ -212,13 +229,16 @@ def test_a_report_shows_text_as_text_and_marks_spans(lab, browser):
         assert page.locator("#curves .scatterlayer .trace").count() == 4
         assert "passage_gate" in first.locator("div.traces").text_content()
 
-        first.locator("tbody tr").first.evaluate("row => row.className = 'right'")
+
+def test_a_report_can_hide_the_right_answers(lab, browser):
+    options = "--set", "answers.unknown_threshold=-1e9", "--out", "unknown.html"
+    grmr("report", "runs/leaky", *options)
+    with opened(browser, lab / "unknown.html") as page:
+        page.get_by_text("raft: 2 of 3 wrong").click()
+        rows = page.locator("details").nth(1).locator("tbody tr:visible")
+        assert rows.count() == 3
         page.get_by_label("Only wrong answers").check()
-        assert (
-            first.locator("tbody tr:visible").count()
-            == first.locator("tbody tr:not(.right)").count()
-            < 2
-        )
+        assert rows.count() == 2 and "Who helped?" not in "".join(rows.all_text_contents())
 
 
 def test_a_report_of_impfeat_has_its_heat_maps(browser, tmp_path):
@@ -227,5 +247,7 @@ def test_a_report_of_impfeat_has_its_heat_maps(browser, tmp_path):
         assert "with gold earlier answers" in page.text_content("body")
         assert not page.locator(".attention .js-plotly-plot").count()  # No history yet.
         page.locator("tbody tr").nth(1).click()
+        said = json.loads((tmp_path / "run/predictions.dev.jsonl").read_text())["best_span_str"]
+        assert "".join(page.locator(".passage .run0").all_text_contents()) == said[1]
         page.wait_for_selector(".attention .heatmaplayer image")
         assert page.locator(".attention .js-plotly-plot").count() == 2

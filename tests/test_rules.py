@@ -60,7 +60,10 @@ BROKEN = {
     "batch differs": write_with(lambda m, p, q: m + isinstance(m, jax.core.Tracer)),
     "passage's padding": write_with(lambda m, p, q: m + p.states.mean(axis=0)),
     "question's padding": write_with(lambda m, p, q: m + q.states[-1]),
-    "gradient of scale is not finite": write_with(lambda m, p, q: m / q.mask.sum()),
+    "gradient of scale, .* is not finite": write_with(lambda m, p, q: m / q.mask.sum()),
+    "of the question is not": {"read": lambda self, m, p, q: p.states * jnp.linalg.norm(q.summary)},
+    "indexes with a mask": write_with(lambda m, p, q: m + p.states[p.mask].sum(axis=0)),
+    "dict from names": {"traces": lambda self, memory: {"note": "hi"}},
     "No gradient reaches extra": with_attribute(lambda rngs: nnx.Param(jnp.ones(2))),
     "no nnx.Param": with_attribute(lambda rngs: nnx.Dropout(0.1, rngs=rngs)),
 }

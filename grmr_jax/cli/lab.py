@@ -33,7 +33,7 @@ def sweep(
 ) -> None:
     """Train a grid of settings and seeds, or resume it, and compare the runs.
 
-    FILE is a YAML file, or one of grmr_table2, impfeat_table2, impfeat_table3 and probe.
+    FILE is a YAML file, or one of grmr_table2, impfeat_table2, impfeat_table3 and probe_rules.
     """
     from grmr_jax.cli.tables import comparison
     from grmr_jax.lab import compare, results, sweep
@@ -43,9 +43,9 @@ def sweep(
         click.echo(printable("\n".join(f"{n}\t{job.folder}" for n, job in enumerate(jobs))))
         return
     failed = sweep.run(jobs, workdir, index)
-    if index is None and len(failed) < len(jobs):
-        # A run that was refused may have left an older one's result in its folder.
-        groups = results.open_groups([workdir], "dev", without=failed)
+    scored = {job.settings().data.dev for job in jobs}
+    if index is None and len(failed) < len(jobs) and len(scored) == 1 and all(scored):
+        groups = results.open_groups([workdir], "dev")
         click.echo(comparison(compare.compare(groups, ["distance"]), "text"))
     if failed:
         raise click.ClickException(printable(f"These runs failed: {', '.join(failed)}"))
@@ -125,11 +125,15 @@ def space(data: str, encoder: str, as_json: bool) -> None:
 
     dataset = sources.load(data)
     sources.require_answers(dataset, data)
-    parts = {"stored": stored_sizes(dataset, data), "input": input_sizes(dataset, encoder)}
+    parts = {
+        "stored": lambda: stored_sizes(dataset, data),
+        "input": lambda: input_sizes(dataset, encoder),
+    }
     if as_json:
-        click.echo(json.dumps({k: [size._asdict() for size in own] for k, own in parts.items()}))
+        click.echo(json.dumps({k: [size._asdict() for size in own()] for k, own in parts.items()}))
         return
-    for title, sizes in parts.items():
+    for title, measure in parts.items():  # The first needs no download.
+        sizes = measure()
         rows = [
             [
                 form,

@@ -39,7 +39,10 @@ def write(trained: Trained, folder: Path) -> bundle.Header:
         vectors.copy(features.vectors, folder / bundle.VECTORS)
     weights = {name: np.ascontiguousarray(array) for name, array in trained.arrays().items()}
     (folder / bundle.WEIGHTS).write_bytes(save(weights))
-    texts = {bundle.CONFIG: config.to_yaml(), CARD: model_card(config, header)}
+    texts = {
+        bundle.CONFIG: config.to_yaml(),
+        CARD: model_card(config, header, trained.model.recipe.history("gold")),
+    }
     for name, text in (texts | trained.model.recipe.files()).items():
         write_text(folder / name, text)
     return header
@@ -53,8 +56,8 @@ def seal(header: bundle.Header, folder: Path) -> None:
 
 def check(trained: Trained, folder: Path) -> None:
     """Open the bundle as a user would, and hold a conversation with it and with the model."""
-    rule = {key: value for key, value in trained.config.flat().items() if key == "model.memory"}
-    bundled = Trained(folder, rule)
+    rule = trained.config.rule
+    bundled = Trained(folder, {"model.memory": rule} if rule else {})
 
     def answers(model: Trained) -> list[object]:
         dialog = Reader(model).start(probe.CONVERSATION.passage)

@@ -1,5 +1,6 @@
 """A bundle's model card: what the model is, its data, its scores and its terms."""
 
+import json
 import re
 
 from grmr_jax.runs.bundle import Header
@@ -34,7 +35,7 @@ It points at answers in a passage, and can point at a wrong one with confidence.
 ```python
 import grmr_jax
 
-dialog = grmr_jax.load("this/folder").start(passage)
+dialog = grmr_jax.load("this/folder"{named}).start(passage)
 print(dialog.ask(question).text)
 ```
 
@@ -56,7 +57,7 @@ The weights are subject to the terms of all that they were made from.
 """
 
 
-def model_card(config: Config, header: Header) -> str:
+def model_card(config: Config, header: Header, history: str | None) -> str:
     sources = [(use, each) for use in _USES for each in header.manifest.sources.get(use, ())]
     rows = (
         f"| {_USES[use]} | {_code(each.name)} | {_LAYOUTS[each.layout]} "
@@ -87,12 +88,13 @@ def model_card(config: Config, header: Header) -> str:
     return _CARD.format(
         model=model,
         data="\n".join(rows),
-        scores=_scores(config, header),
+        scores=_scores(header, history),
+        named=f', {{"model.memory": {json.dumps(config.rule)}}}' if header.manifest.rule else "",
         terms="\n".join(f"- {text}" for text in terms),
     )
 
 
-def _scores(config: Config, header: Header) -> str:
+def _scores(header: Header, history: str | None) -> str:
     if not header.scores:
         return "None was measured with these settings."
     lines = [
@@ -100,9 +102,8 @@ def _scores(config: Config, header: Header) -> str:
         + ", ".join(f"{label} {scores[key]:.1f}" for key, label in _SCORES.items() if key in scores)
         for split, scores in header.scores.items()
     ]
-    seen = "gold" if config.model.reader == "bert" else config.model.feedback
-    history = f", with {seen} earlier answers as the history" * (seen != "none")
-    return "\n".join([f"As measured in training{history}.", "", *lines])
+    seen = f", with {history} earlier answers as the history" if history else ""
+    return "\n".join([f"As measured in training{seen}.", "", *lines])
 
 
 def _code(text: str) -> str:

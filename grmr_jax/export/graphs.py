@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import InconclusiveDimensionOperation
 
 from grmr_jax.errors import UserError
 from grmr_jax.export import probe
@@ -48,7 +49,15 @@ def write_graphs(trained: Trained, runtime: Runtime, folder: Path) -> float:
     model: Any = trained.model.blueprint.bind(jax.tree.map(jnp.asarray, trained.arrays()))
     if is_grmr := isinstance(model, Grmr):  # A graph hears its own answers.
         batch = batch._replace(questions=batch.questions._replace(answer=None))
-    graphs = _grmr_graphs(model, batch) if is_grmr else _bert_graphs(model, examples)
+    try:
+        graphs = _grmr_graphs(model, batch) if is_grmr else _bert_graphs(model, examples)
+        for graph in graphs.values():
+            jax.eval_shape(graph.function, graph.inputs)
+    except (TypeError, NotImplementedError, InconclusiveDimensionOperation) as error:
+        raise UserError(
+            f"This model can't be traced for all lengths at once: {error}\nIn a memory rule, write "
+            "x.shape[0] for len(x), and loop over tokens with jax.lax.scan. Or export a bundle."
+        ) from error
 
     calls = {}
     with jax.default_matmul_precision("highest"):

@@ -31,11 +31,13 @@ def heat_map(
     columns: Sequence[str],
 ) -> Figure:
     def axis(labels: Sequence[str]) -> dict[str, Any]:
-        # By place, since a word may come twice.
-        ticks = {"tickvals": list(range(len(labels))), "ticktext": list(map(_text, labels))}
-        return {"automargin": True, "tickfont": {"size": 9}, **(ticks if len(labels) < 130 else {})}
+        # By place, since a word may come twice. Of many, only some are written out.
+        places = list(range(0, len(labels), 1 + len(labels) // 100))
+        ticks = {"tickvals": places, "ticktext": [_text(labels[place]) for place in places]}
+        return {"automargin": True, "tickfont": {"size": 9}, **ticks}
 
-    data = [{"type": "heatmap", "z": _rounded(values), "colorscale": "Hot", "hoverinfo": "z"}]
+    hover = {"text": [list(map(_text, columns))] * len(rows), "hoverinfo": "text+z"}
+    data = [{"type": "heatmap", "z": _rounded(values), "colorscale": "Hot", **hover}]
     yaxis = axis(rows) | {"autorange": "reversed"}
     return _figure(title, data, xaxis=axis(columns), yaxis=yaxis, height=150 + 13 * len(rows))
 

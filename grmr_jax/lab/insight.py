@@ -31,6 +31,7 @@ def trace_figures(trained: Trained, features: Features) -> dict[object, list[Fig
     conversations = features.dataset.with_turns()
     for conversation, example in zip(conversations, recipe.examples([features]), strict=True):
         shape, turns = recipe.recurring(example.shape), range(1, len(example.turns) + 1)
+        shape = shape._replace(tokens=shape.tokens + 1)  # Odd, so that no width looks like it.
         batch = jax.tree.map(lambda leaf: leaf[None], example.inputs(shape))
         traces = {
             name: np.asarray(each)[0, : len(turns)]

@@ -29,7 +29,7 @@ def render(results: Sequence[Result], split: str, limit: int, changes: Mapping[s
     require_same_data(results)
     whole = results[0].dataset
     dataset = Dataset(whole.layout, tuple(whole.with_turns()[:limit]))
-    shown = [_run(Trained(result.folder.path, changes), dataset) for result in results]
+    shown = [_run(_trained(result, changes), dataset) for result in results]
     names = [result.folder.path.resolve().name for result in results]
     if len(set(names)) < len(names):  # As in a sweep, where each is a seed's folder.
         names = ["/".join(result.folder.path.resolve().parts[-2:]) for result in results]
@@ -49,6 +49,14 @@ def render(results: Sequence[Result], split: str, limit: int, changes: Mapping[s
         wrong_below=WRONG_BELOW,
         plotly=get_plotlyjs(),
     )
+
+
+def _trained(result: Result, changes: Mapping[str, Any]) -> Trained:
+    """Naming one run's rule says nothing of the other's."""
+    own = dict(changes)
+    if own.get("model.memory") != result.settings.get("model.memory"):
+        own.pop("model.memory", None)
+    return Trained(result.folder.path, own)
 
 
 def _run(trained: Trained, dataset: Dataset) -> Shown:

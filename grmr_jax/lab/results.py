@@ -63,16 +63,14 @@ def require_same_data(results: Sequence[Result]) -> None:
             )
 
 
-def open_groups(
-    paths: Sequence[str], split: str, data: Sequence[str] = (), without: Sequence[str] = ()
-) -> list[Group]:
+def open_groups(paths: Sequence[str], split: str, data: Sequence[str] = ()) -> list[Group]:
     """A sweep's folder stands for its finished runs. The first group is the baseline."""
     groups: list[Group] = []
     for path in paths:
         for row in sweep.read_rows(path) or [sweep.Row(name="", runs=[path])]:
             for run in row.runs:
-                if row.name and (run in without or RunFolder(run).result() is None):
-                    log.warning("%s is not finished, and is left out.", run)
+                if row.name and (sweep.failure_of(run).exists() or RunFolder(run).result() is None):
+                    log.warning("%s failed or is not finished, and is left out.", run)
                 else:
                     _join(groups, open_result(run, split, data), row)
     if not groups:
@@ -83,7 +81,7 @@ def open_groups(
 
 def _join(groups: list[Group], result: Result, row: sweep.Row) -> None:
     for group in groups:
-        if group.results[0].settings == result.settings:
+        if (group.name, group.results[0].settings) == (row.name, result.settings):
             if any(each.seed == result.seed for each in group.results):
                 raise UserError(
                     f"{result.folder.path} has the settings and the seed of another of these runs, "

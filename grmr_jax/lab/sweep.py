@@ -10,16 +10,19 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Annotated, Any, NamedTuple
 
+from etils import epath
 from pydantic import Field, JsonValue
 
 from grmr_jax.data.records import require_unique, validated
 from grmr_jax.errors import Interrupted, UserError
-from grmr_jax.files import read_json, read_text, write_json
-from grmr_jax.runs.config import find_config, parse_overrides, parse_yaml, presets
+from grmr_jax.files import read_json, read_text, write_json, write_text
+from grmr_jax.memory.rules import find_rule
+from grmr_jax.runs.config import Config, find_config, parse_overrides, parse_yaml, presets
 from grmr_jax.runs.finetune import config_to_train
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.manifest import format_of
 from grmr_jax.settings import Settings
+from grmr_jax.text import cache
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +59,9 @@ class Job(NamedTuple):
     config: str
     overrides: list[str]
 
+    def settings(self) -> Config:
+        return config_to_train(self.config, self.overrides)
+
 
 def plan(name: str, overrides: Sequence[str], config: str | None = None) -> list[Job]:
     """All seeds of a variant, then the next. Every config is checked before any run starts."""
@@ -63,35 +69,35 @@ def plan(name: str, overrides: Sequence[str], config: str | None = None) -> list
     expected = "a sweep: config, and any of set, variants, grid and seeds"
     file = validated(SweepFile, parse_yaml(read_text(path), name), name, expected)
     given = parse_overrides(overrides)
-    swept = {"train.seed", *file.grid, *(key for each in file.variants for key in each.set)}
-    if clash := sorted(swept & given.keys()):
-        raise UserError(
-            f"--set {clash[0]}: the sweep varies that key. Change it in a copy of {path}."
-        )
-    if "train.seed" in {
-        *file.set,
-        *file.grid,
-        *(key for each in file.variants for key in each.set),
-    }:
+    swept = {*file.grid, *(key for each in file.variants for key in each.set)}
+    if "train.seed" in {*swept, *file.set, *given}:
         raise UserError(f"{name}: list the seeds under 'seeds', and not as train.seed.")
+    if clash := sorted(swept & given.keys()):
+        raise UserError(f"--set {clash[0]}: the sweep varies that key. Change a copy of {path}.")
 
     jobs: list[Job] = []
     for variant, *values, seed in product(file.variants, *file.grid.values(), file.seeds):
         assert isinstance(variant, Variant)
         cell = dict(zip(file.grid, values, strict=True))
         title = ", ".join(filter(None, (variant.name or label(variant.set), label(cell)))) or "base"
-        folder = re.sub(r"[^\w=.+-]+", "_", title).strip("._")[:120] + f"/seed-{seed}"
         settings = file.set | given | variant.set | cell | {"train.seed": seed}
         written = [
-            f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()
+            f"{key}={json.dumps(each, ensure_ascii=False)}" for key, each in settings.items()
         ]
+        folder = f"{_folder_name(title)}/seed-{seed}"
         jobs.append(Job(title, variant.paper, folder, config or file.config, written))
         if len(jobs) > MAX_RUNS:
             raise UserError(f"{name} has more than {MAX_RUNS:,} runs. Split it.")
     require_unique((job.folder.lower() for job in jobs), "the run", name)
     for job in jobs:
-        config_to_train(job.config, job.overrides)
+        if (model := job.settings().model).reader == "grmr":
+            find_rule(model.memory, model.memory_settings)
     return jobs
+
+
+def _folder_name(title: str) -> str:
+    name = re.sub(r"[^\w=.+-]+", "_", title).strip("._")
+    return name if 0 < len(name) <= 120 else f"{name[:110]}_{cache.digest(title)[:8]}"
 
 
 def label(settings: Mapping[str, Any]) -> str:
@@ -105,21 +111,29 @@ def run(jobs: Sequence[Job], workdir: str, index: int | None = None) -> list[str
     """Start, resume or confirm each run, or only that of `index`. Gives those that failed."""
     if index is not None and index >= len(jobs):
         raise UserError(f"--index is {index}, and the runs are numbered 0 to {len(jobs) - 1}.")
+    if RunFolder(workdir).holds_run():
+        raise UserError(f"{workdir} holds a single run. Choose another --workdir.")
     root, failed = RunFolder(workdir).path, []
-    rows: dict[str, Row] = {}
+    rows = {job.name: Row(name=job.name, runs=[], paper=job.paper) for job in jobs}
     for job in jobs:
-        rows.setdefault(job.name, Row(name=job.name, runs=[], paper=job.paper)).runs.append(
-            job.folder
-        )
-    write_json(
-        root / INDEX, {"format": FORMAT, "rows": [row.model_dump() for row in rows.values()]}
-    )
+        rows[job.name].runs.append(job.folder)
+    listed = [row.model_dump() for row in rows.values()]
+    write_json(root / INDEX, {"format": FORMAT, "rows": listed})
     for number, job in enumerate(jobs):
         if index in (None, number):
             log.info("Run %d of 0 to %d: %s", number, len(jobs) - 1, job.folder)
-            if _train(job, str(root / job.folder)):
-                failed.append(str(root / job.folder))
+            folder = str(root / job.folder)
+            if status := _train(job, folder):
+                write_text(failure_of(folder), f"grmr train ended with status {status}.\n")
+                failed.append(folder)
+            else:
+                failure_of(folder).unlink(missing_ok=True)
     return failed
+
+
+def failure_of(run: str) -> epath.Path:
+    """A run that was refused may leave an older one's result in its folder, so this marks it."""
+    return epath.Path(f"{run}.failed")
 
 
 def read_rows(workdir: str) -> list[Row] | None:

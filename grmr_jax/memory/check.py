@@ -40,6 +40,11 @@ def check_rule(make: Callable[..., MemoryRule], **settings: Any) -> None:
                 "The rule turns an array into a Python or NumPy value, which it can't do in a "
                 "batch. Use jnp.where in place of `if`, and jax.numpy in place of numpy."
             ) from error
+        except jax.errors.NonConcreteBooleanIndexError as error:
+            raise RuleError(
+                "The rule indexes with a mask, which gives no fixed shape. Multiply by the mask, "
+                "or use jnp.where."
+            ) from error
 
 
 def _check(make: Callable[..., MemoryRule]) -> None:
@@ -89,16 +94,22 @@ def _check(make: Callable[..., MemoryRule]) -> None:
 
 
 def _check_gradients(run: Callable[..., Said], weights: Weights, conversation: Any) -> None:
-    def loss(weights: Weights) -> Array:
-        # Batches are filled up with rows of zeros, whose results are not used.
-        said = run(weights, *_stacked(conversation, jax.tree.map(np.zeros_like, conversation)))
+    # A batch is filled up with rows of zeros and with empty questions, whose results are not used.
+    empty = jax.tree.map(np.zeros_like, conversation)
+    batch = _stacked(conversation, empty, (conversation[0], empty[1]))
+    texts = dict(zip(("the passage", "the question"), batch, strict=True))
+
+    def loss(weights: Weights, floats: dict[str, Any]) -> Array:
+        said = run(weights, *(Encoded._make([*floats[key], texts[key].mask]) for key in texts))
         return sum((jnp.sin(part[0] + 1).sum() for part in said), jnp.zeros(()))
 
-    gradients = jax.jit(jax.grad(loss))(weights)
-    if names := [name for name, each in gradients.items() if not np.isfinite(each).all()]:
+    floats = {key: (text.states, text.summary) for key, text in texts.items()}
+    gradients, of_texts = jax.jit(jax.grad(loss, (0, 1)))(weights, floats)
+    every = gradients | {key: np.append(*parts) for key, parts in of_texts.items()}
+    if names := [name for name, each in every.items() if not np.isfinite(each).all()]:
         raise RuleError(
-            f"The gradient of {', '.join(names)} is not finite. A row of padding has only zeros "
-            "and an empty mask: keep divisors, roots and norms away from 0, and use masked_softmax."
+            f"The gradient of {', '.join(names)} is not finite. A padded row or turn has zeros "
+            "and an empty mask: add a little under each root and to each divisor, and avoid norm()."
         )
     if names := [name for name, each in gradients.items() if not np.any(each)]:
         raise RuleError(
@@ -119,7 +130,10 @@ def _turn(rule: MemoryRule, encoded: Encoded, memory: Any, question: Encoded) ->
     start, end = (jnp.where(encoded.mask, states @ each, MASKED) for each in (query, -query))
     observed = rule.observe(written, Logits(start, end, query[: len(KINDS)]))
     _require_same_form("observe", observed, memory)
-    loss = rule.traces(observed).get("loss", jnp.zeros(()))
+    traces = rule.traces(observed)
+    if not (isinstance(traces, dict) and all(isinstance(v, jax.Array) for v in traces.values())):
+        raise RuleError("`traces` must give a dict from names to JAX arrays.")
+    loss = traces.get("loss", jnp.zeros(()))
     _require_shape("traces", loss, (), "a single number as the trace named loss")
     return observed, Said(read, query, loss)
 

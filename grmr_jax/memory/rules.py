@@ -1,5 +1,6 @@
 """The rules that `model.memory` can name: those that ship, and any other by its import path."""
 
+import ast
 import inspect
 import pkgutil
 import sys
@@ -15,6 +16,7 @@ from grmr_jax.memory.flow import Flow
 from grmr_jax.memory.gated import GatedMemory
 from grmr_jax.memory.rule import MemoryRule
 from grmr_jax.memory.slots import Slots
+from grmr_jax.text import cache
 
 RULES: dict[str, tuple[type[MemoryRule], dict[str, Any]]] = {
     "gated": (GatedMemory, {}),
@@ -35,6 +37,17 @@ def find_rule(name: str, settings: Mapping[str, Any]) -> Callable[..., MemoryRul
     return partial(rule, **fixed, **_checked(settings, rule, name, fixed))
 
 
+def rule_fingerprint(name: str | None) -> str | None:
+    """That of the module with a user's rule, but for its comments and layout."""
+    if name is None or name in RULES:
+        return None
+    try:
+        source = inspect.getsource(sys.modules[_imported(name).__module__])
+    except (OSError, TypeError, KeyError):  # As in a notebook.
+        return "unknown"
+    return cache.digest(ast.unparse(ast.parse(source)))
+
+
 def _imported(name: str) -> type[MemoryRule]:
     if not {".", ":"} & set(name):
         raise UserError(
@@ -44,7 +57,7 @@ def _imported(name: str) -> type[MemoryRule]:
     sys.path.append("")  # The working directory, which `python -m grmr_jax` would search too.
     try:
         found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise UserError(
             f"model.memory: cannot import {name!r}: {error}. Write module:Class, for a module "
             "that is installed, on PYTHONPATH or in the working directory."
@@ -60,14 +73,18 @@ def _checked(
     settings: Mapping[str, Any], rule: type[MemoryRule], name: str, fixed: Mapping[str, Any]
 ) -> dict[str, Any]:
     """A rule's settings are the parameters of its `__init__` after the width, by their types."""
-    parameters = list(inspect.signature(rule.__init__).parameters.values())[2:]
-    known = {each.name: each for each in parameters if each.name not in ("rngs", *fixed)}
-    if unknown := sorted(settings.keys() - known.keys()):
+    signature = inspect.signature(rule.__init__)
+    if "rngs" not in signature.parameters:
+        raise UserError(f"model.memory: {name} needs the method __init__(self, width, *, rngs).")
+    parameters = list(signature.parameters.values())[2:]
+    named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
+    known = {each.name: each for each in named if each.name not in ("rngs", *fixed)}
+    if named == parameters and (unknown := sorted(settings.keys() - known.keys())):
         raise UserError(
             f"model.memory_settings: {name} has no setting {unknown[0]!r}. "
             f"Its settings are: {', '.join(known) or 'none'}."
         )
-    types, checked = get_type_hints(rule.__init__, include_extras=True), {}
+    types, checked = get_type_hints(rule.__init__, include_extras=True), dict(settings)
     for key, parameter in known.items():
         if key in settings:
             try:
@@ -77,6 +94,6 @@ def _checked(
                 raise UserError(
                     f"model.memory_settings.{key} is {settings[key]!r}: {cause}."
                 ) from error
-        elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD:
+        elif parameter.default is parameter.empty:
             raise UserError(f"{name} needs a setting: --set model.memory_settings.{key}=VALUE")
     return checked

@@ -1,6 +1,7 @@
 """The root config: from a preset or a YAML file, with `KEY=VALUE` overrides."""
 
 import difflib
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -38,6 +39,10 @@ class Config(Settings):
     model: GrmrConfig | BertConfig = Field(default=GrmrConfig(), discriminator="reader")
     answers: AnswerConfig = AnswerConfig()
     train: TrainConfig = TrainConfig()
+
+    @property
+    def rule(self) -> str | None:
+        return self.model.memory if self.model.reader == "grmr" else None
 
     def flat(self) -> dict[str, Any]:
         return dict(_flatten(self.model_dump(mode="json")))
@@ -137,9 +142,23 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
+class _Loader(yaml.SafeLoader):
+    """As in YAML 1.2, `off` is a word and `1e-3` a number."""
+
+    yaml_implicit_resolvers = {
+        first: [each for each in resolvers if first in set("tTfF") or not each[0].endswith(":bool")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
 def parse_yaml(text: str, origin: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UserError(f"{origin} is not valid YAML: {error}") from error
 

@@ -12,8 +12,9 @@ from grmr_jax.layers.blueprint import Weights
 from grmr_jax.readers.recipe import Recipe
 from grmr_jax.runs.config import Config, load_config
 from grmr_jax.runs.folder import RunFolder
+from grmr_jax.runs.own_rules import require_named
 from grmr_jax.runs.recipes import recipe_to_train
-from grmr_jax.runs.trained import Trained, find_model, require_named
+from grmr_jax.runs.trained import Trained, find_model
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class Parent:
 
     def __init__(self, location: str, rule: str | None) -> None:
         """`rule` is the new run's, which the user has named."""
-        is_same = rule and find_model(location).read()[0].flat().get("model.memory") == rule
+        is_same = rule and find_model(location).read()[0].rule == rule
         trained = Trained(location, {"model.memory": rule} if is_same else {})
         self.location, self.fingerprint = location, trained.fingerprint
         self.config, self.manifest = trained.config, trained.manifest
@@ -71,7 +72,7 @@ class Parent:
         location = config.train.init_from
         if location is None or (folder and _has_outlived(folder, location)):
             return None
-        parent = Parent(location, config.flat().get("model.memory"))
+        parent = Parent(location, config.rule)
         if parent.config.model.reader != config.model.reader:
             raise UserError(
                 f"train.init_from: {location} has model.reader={parent.config.model.reader}, "
@@ -87,9 +88,14 @@ class Parent:
 
     def plan(self, config: Config, shapes: Weights, recipe: Recipe, spec: Any) -> "Transfer":
         theirs, ours = self._recipe.vocabularies(self.manifest.features), recipe.vocabularies(spec)
+        if config.model.reader == "grmr" and spec.encoder != self.manifest.encoder:
+            shapes = {
+                name: each for name, each in shapes.items() if not name.startswith("encoder.")
+            }
+        offered = {_without_feedback(name): weight for name, weight in self._weights.items()}
         whole, rows = {}, {}
         for name, wanted in shapes.items():
-            found = self._weights.get(name)
+            found = offered.pop(_without_feedback(name), None)
             if found is None or found.shape[1:] != wanted.shape[1:]:
                 continue
             if ours.get(name) != theirs.get(name):
@@ -108,7 +114,7 @@ class Parent:
             )
         if getattr(spec, "vectors", None) != getattr(self.manifest.features, "vectors", None):
             log.warning("%s read other word vectors, so it has much to relearn.", self.location)
-        return Transfer(self.location, whole, rows, sorted(self._weights.keys() - shapes.keys()))
+        return Transfer(self.location, whole, rows, sorted(offered))
 
 
 class Transfer:
@@ -136,6 +142,11 @@ class Transfer:
         if self._unused:
             log.info("Not used: %s.", ", ".join(self._unused))
         return weights
+
+
+def _without_feedback(name: str) -> str:
+    """A rule's weights lie one level down when `model.feedback` is set."""
+    return name.replace("rule.inner.", "rule.", 1)
 
 
 def _grouped(names: Iterable[str], among: Iterable[str]) -> str:

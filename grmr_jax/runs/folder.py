@@ -48,7 +48,7 @@ class RunFolder:
         self._result = self.path / "result.json"
 
     def read(self) -> tuple[Config, Manifest]:
-        if not self._manifest.is_file():
+        if not self.holds_run():
             raise UserError(
                 f"{self.path} holds no run and no bundle. Name a folder that `grmr train` or "
                 "`grmr export` made."
@@ -63,7 +63,7 @@ class RunFolder:
 
     def check(self, config: Config, manifest: Manifest | None = None) -> None:
         """Refuse a folder that holds anything but this run."""
-        if not self._manifest.is_file():
+        if not self.holds_run():
             if self.path.exists() and not self._is_free():
                 raise UserError(f"{self.path} is in use and holds no run. Choose a new --workdir.")
             return
@@ -82,6 +82,8 @@ class RunFolder:
             restarted = bool(stored.parent) != bool(config.train.init_from)
             if restarted or manifest.parent not in (None, stored.parent):
                 differences.append("train.init_from gives other first weights")
+            if stored.rule != manifest.rule:
+                differences.append("the code of model.memory has changed")
             if stored.features != manifest.features:
                 differences.append(_OTHER_FEATURES[config.model.reader])
         if differences:
@@ -113,11 +115,14 @@ class RunFolder:
     def identity(config: Config, manifest: Manifest) -> dict[str, Any]:
         """All that makes a run the run that it is."""
         settings = {k: v for k, v in config.flat().items() if not k.startswith(_INCIDENTAL)}
-        content = {"data": manifest.data, "features": manifest.features, "parent": manifest.parent}
+        content = manifest.model_dump(include={"data", "features", "rule", "parent"})
         return settings | {f"content.{name}": value for name, value in content.items()}
 
     def predictions(self, split: str, layout: Layout) -> epath.Path:
         return self.path / f"predictions.{split}.{LAYOUTS[layout].SUFFIX}"
+
+    def holds_run(self) -> bool:
+        return self._manifest.is_file()
 
     def result(self) -> dict[str, Any] | None:
         """The final scores, which only a finished run has."""

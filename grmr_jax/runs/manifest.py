@@ -23,6 +23,7 @@ class Manifest(Settings):
     max_answer_tokens: int
     dialog_acts: bool
     sources: dict[str, list[Source]] = {}  # By split. "earlier" is what `parent` was trained on.
+    rule: str | None = None  # The fingerprint of its code, for a user's own memory rule.
     parent: str | None = None  # The fingerprint of the weights that training started from.
     untuned_threshold: float = 0.0  # For want of dev data: the parent's, if there is one.
 

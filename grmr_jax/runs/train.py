@@ -13,6 +13,7 @@ from grmr_jax.data.plan import largest
 from grmr_jax.data.sources import write_predictions
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.memory.rules import rule_fingerprint
 from grmr_jax.metrics.scoring import plain_scores
 from grmr_jax.readers.examples import IGNORED, collate, plan_batches
 from grmr_jax.readers.recipe import Recipe
@@ -21,9 +22,9 @@ from grmr_jax.runs.finetune import Parent
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.manifest import Manifest, Source
 from grmr_jax.runs.model import Evaluation, Model
+from grmr_jax.runs.own_rules import remember_rule
 from grmr_jax.runs.recipes import recipe_of_run, recipe_to_train
 from grmr_jax.runs.splits import Split, open_run_splits
-from grmr_jax.runs.trained import remember_rule
 from grmr_jax.training import hosts, loop
 from grmr_jax.training.checkpoints import Metrics
 
@@ -35,7 +36,6 @@ def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
     folder = RunFolder(workdir)
     parent = Parent.of(config, folder)
     recipe = _recipe(config, parent, folder)
-    remember_rule(config)
     folder.check(config)
     splits = open_run_splits(config, recipe)
     held_out = {name: split for name, split in splits.items() if name != "train"}
@@ -43,6 +43,7 @@ def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
         split.scored()  # Data that can't be scored should fail now, not after an epoch.
     manifest = _manifest(config, splits, recipe, parent)
     folder.check(config, manifest)
+    remember_rule(config.rule, folder)
     if result := folder.result():
         log.info("%s is finished. Nothing was changed.", workdir)
         return result
@@ -87,6 +88,7 @@ def _manifest(
         max_answer_tokens=max(map(recipe.max_answer_tokens, datasets)),
         dialog_acts=any(answer and (answer.yesno or answer.followup) for answer in answers),
         sources=sources,
+        rule=rule_fingerprint(config.rule),
         parent=parent.fingerprint if parent else None,
         untuned_threshold=parent.unknown_threshold if parent else 0.0,
     )

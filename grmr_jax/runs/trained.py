@@ -11,16 +11,15 @@ import numpy as np
 from etils import epath
 
 from grmr_jax.errors import UserError
-from grmr_jax.files import cache_root, write_text
-from grmr_jax.memory.rules import RULES
+from grmr_jax.memory.rules import rule_fingerprint
 from grmr_jax.runs import bundle
 from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.model import Model
+from grmr_jax.runs.own_rules import require_named
 from grmr_jax.runs.recipes import recipe_of_run
 from grmr_jax.settings import Settings
-from grmr_jax.text import cache
 
 log = logging.getLogger(__name__)
 
@@ -36,34 +35,15 @@ def find_model(location: epath.PathLike) -> RunFolder | Bundle:
     return Bundle(local) if (local / bundle.HEADER).is_file() else folder
 
 
-def remember_rule(config: Config) -> None:
-    """Note that the user has trained with this rule here, so that its runs open without a word."""
-    if config.model.reader == "grmr" and config.model.memory not in RULES:
-        write_text(_note_of(config.model.memory), config.model.memory)
-
-
-def require_named(rule: str | None, store: RunFolder | Bundle) -> None:
-    """Importing a rule runs its code, so a folder alone can't cause that."""
-    if rule is None or rule in RULES or (isinstance(store, RunFolder) and _note_of(rule).exists()):
-        return
-    raise UserError(
-        f"{store.path} needs the memory rule {rule!r}, which is Python code from outside grmr-jax. "
-        "If you trust it, name it: with --set model.memory=RULE, or in Python with "
-        "grmr_jax.load(path, {'model.memory': RULE})."
-    )
-
-
-def _note_of(rule: str) -> Path:
-    return cache_root() / "rules" / cache.digest(rule)
-
-
 class Trained:
     def __init__(self, location: epath.PathLike, changes: Mapping[str, Any] | None = None) -> None:
         self.store, self.changes = find_model(location), dict(changes or {})
         stored, self.manifest = self.store.read()
         self.config = _adjusted(stored, self.changes)
         if "model.memory" not in self.changes:
-            require_named(stored.flat().get("model.memory"), self.store)
+            require_named(stored.rule, self.store)
+        if self.manifest.rule and self.manifest.rule != rule_fingerprint(stored.rule):
+            log.warning("The code of %s has changed since this model was trained.", stored.rule)
         recipe = recipe_of_run(self.config, self.manifest, self.store.path)
         self.model = Model(self.config, self.manifest, recipe)
         self.step, weights, tuned, self.scores = self.store.snapshot(self.model.blueprint.shapes)
@@ -106,8 +86,9 @@ class Trained:
 
 def _adjusted(stored: Config, changes: Mapping[str, Any]) -> Config:
     config = stored.updated(changes)
-    for key in changes:
-        if not key.startswith(_ADJUSTABLE) and config.flat()[key] != stored.flat()[key]:
+    before = stored.flat()
+    for key, value in config.flat().items():
+        if not key.startswith(_ADJUSTABLE) and value != before.get(key):
             raise UserError(
                 f"--set {key}: that was fixed in training. A trained model can change answers.*, "
                 f"features.*, {', '.join(_ADJUSTABLE[2:])}."

@@ -1,4 +1,4 @@
-# grmr sweep probe
+# grmr sweep probe_rules
 #
 # Every rule on the probe, with no memory as the floor. It downloads nothing.
 config: probe
