@@ -102,8 +102,8 @@ def test_an_open_delta_gate_replaces_what_a_key_held():
     rule, turn = Delta(8, rngs=nnx.Rngs(0)), (encoded(1), encoded(2))
     rule.gates.bias[...] = jnp.full(2, 30.0)
     once = rule.write(rule.start(encoded(0)), *turn)
-    np.testing.assert_allclose(rule.write(once, *turn).stored, once.stored, atol=1e-5)
-    assert np.abs(once.stored).max() > 0.01
+    np.testing.assert_allclose(rule.write(once, *turn).passage, once.passage, atol=1e-5)
+    assert np.abs(once.passage).max() > 0.01
 
 
 @pytest.mark.parametrize(
