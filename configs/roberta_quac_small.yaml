@@ -1,4 +1,8 @@
 # grmr train roberta_quac_small
+#
+# A six-layer RoBERTa that knows SQuAD 2.0, on about 8% of QuAC. Both are downloaded. On as much
+# other data, dev F1 was about 56, in under an hour on 2 cores with bfloat16 instructions.
+# docs/results.md has the figures.
 data:
   train: quac:train[:900]
   dev: quac:dev[:150]

@@ -3,6 +3,7 @@
 import importlib.util
 import subprocess
 import sys
+from dataclasses import replace
 from importlib import import_module
 
 import jax
@@ -23,7 +24,9 @@ FORMATS = [
     pytest.param("onnx", marks=pytest.mark.skipif(not HAS_ONNX, reason="no extra")),
 ]
 VARIANTS = {
-    "unrolled": ("grmr", {"model.unroll": 2, "model.memory": "none"}),
+    "unrolled": ("grmr", {"model.unroll": 2, "model.memory": "flow"}),
+    "heard": ("grmr", {"model.memory": "slots", "model.feedback": "gold"}),
+    "encoded": ("grmr", {"model.memory": "delta", "model.encoder": ENCODERS / "bert"}),
     "mingru": ("grmr", {"model.cell": "mingru", "model.self_attention": "projected"}),
     "roberta": ("bert", {"model.encoder": ENCODERS / "roberta", "model.history": "[hae, att_pha]"}),
 }
@@ -53,6 +56,8 @@ def test_logits_match_at_other_lengths(run, export, tmp_path):
     calls = {file.stem: runtime.load(file) for file in export.glob(f"*{runtime.SUFFIX}")}
     recipe, dataset = trained.model.recipe, sources.load(saved_lines(tmp_path / "d", own_file()))
     examples = recipe.examples([recipe.featurise(dataset)])
+    if "turn" in calls:  # A graph hears its own answers.
+        examples = [replace(example, hears_gold=False) for example in examples]
     for rows in examples[:1], examples[1:]:
         batch = graphs._batch(rows, padding=0)
         expected = jax.jit(trained.model.logits)(trained.weights, batch)
@@ -69,6 +74,8 @@ def test_the_examples_run_the_graphs_without_this_project(run, export, tmp_path)
     (passage := tmp_path / "passage.txt").write_text(STORY[:25])
     reader = grmr_jax.load(export)
     is_grmr = reader.trained.config.model.reader == "grmr"
+    if is_grmr and reader.trained.config.model.encoder:
+        pytest.skip("the example is for GRMR without an encoder")
     script = ROOT / "examples" / ("grmr_graphs.py" if is_grmr else "bert_graph.py")
     questions = ["Who built a raft?", "When?"] if is_grmr else ["Who?"]
     code = (
