@@ -73,9 +73,7 @@ def grmr(scratch: Path, args: argparse.Namespace) -> Workload:
 def bert(scratch: Path, args: argparse.Namespace) -> Workload:
     """BERT-base without history, as the baseline is, on windows that are exactly full."""
     batch, tokens, data = args.batch or 4, args.tokens or 384, scratch / "data.json"
-    vocabulary = encoders.locate(BertConfig().encoder, weights=False) / "vocab.txt"
-    words = [word for word in vocabulary.read_text().split() if word.isascii() and word.isalpha()]
-    write_stories(data, words, batch, tokens - QUESTION - SPECIAL_TOKENS, args.steps + 1)
+    write_stories(data, single_pieces(), batch, tokens - QUESTION - SPECIAL_TOKENS, args.steps + 1)
     settings = {
         "data.train": data,
         "model.history": "none",
@@ -84,6 +82,12 @@ def bert(scratch: Path, args: argparse.Namespace) -> Workload:
     }
     sizes = {"batch": batch, "tokens": tokens}
     return Workload("windows", args.steps, "impfeat_coqa", settings, "bert_torch.py", sizes)
+
+
+def single_pieces() -> list[str]:
+    """Words that are one piece each to BERT-base."""
+    vocabulary = encoders.locate(BertConfig().encoder, weights=False) / "vocab.txt"
+    return [word for word in vocabulary.read_text().split() if word.isascii() and word.isalpha()]
 
 
 def write_stories(path: Path, words: Sequence[str], stories: int, tokens: int, turns: int) -> None:
