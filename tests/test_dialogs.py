@@ -56,6 +56,14 @@ def test_turn_by_turn_equals_the_batch(reader, monkeypatch):
         assert all(a.text == passage[a.start : a.end] for a in batched if a.kind == "span")
 
 
+@pytest.mark.parametrize("model", ["bert"], indirect=True)
+def test_weights_that_are_rounded_ahead_give_the_same_answers(model):
+    ahead, late = (grmr_jax.load(model, {"model.precision": "bfloat16"}) for _ in range(2))
+    late.trained.rounded = late.trained.weights
+    assert ahead.trained.rounded["encoder.blocks.0.expand.kernel"].dtype == "bfloat16"
+    assert exact(ahead.predict(CONVERSATIONS)[1]) == gist(late.predict(CONVERSATIONS)[1])
+
+
 def test_an_answer_depends_on_the_history(reader):
     later, first = (
         talk(reader.start(PASSAGE), QUESTIONS)[-1],

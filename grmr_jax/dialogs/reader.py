@@ -70,7 +70,7 @@ class Reader:
         for start in range(0, len(dataset.conversations), CHUNK):
             chunk = dataset.conversations[start : start + CHUNK]
             with self._batch_lock:
-                choices = model.answer(self.trained.weights, _asked(dataset, chunk), threshold)
+                choices = model.answer(self.trained.rounded, _asked(dataset, chunk), threshold)
             for each in chunk:
                 yield (
                     each,

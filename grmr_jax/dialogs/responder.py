@@ -21,7 +21,7 @@ class Responder(ABC, Generic[State]):
 
     def __init__(self, trained: Trained) -> None:
         self._model, self._threshold = trained.model, trained.unknown_threshold
-        self._weights = {name: each.addressable_data(0) for name, each in trained.weights.items()}
+        self._weights = {name: each.addressable_data(0) for name, each in trained.rounded.items()}
         self._device = self._model.devices.mesh.local_devices[0]
 
     @abstractmethod

@@ -56,6 +56,8 @@ def _evaluate_on_cpu(left: Array, right: Array, *, spec: str) -> Array:
     summed = [index for index in left_term if index not in out]
 
     def arranged(operand: Array, term: str, *groups: list[str]) -> Array:
+        if operand.dtype == jnp.bfloat16 and groups == ([], [term[0]], [term[1:]]):
+            return operand  # A weight that was rounded ahead, which the barrier would copy.
         moved = _rounded(operand).transpose([term.index(i) for group in groups for i in group])
         shape = [math.prod(sizes[i] for i in group) for group in groups]
         # Flat and behind a barrier, so that XLA can't fold the transpose back into the product.

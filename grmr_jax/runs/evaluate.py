@@ -14,4 +14,4 @@ def evaluate(trained: Trained, data: str, history: HistoryMode = "gold") -> Eval
     split = open_splits({"data": [data]}, trained.model.recipe)["data"]
     trained.check_features(split.parts[0].spec)
     log.info("%s.", trained)
-    return trained.model.evaluate(trained.weights, split, trained.unknown_threshold, history)
+    return trained.model.evaluate(trained.rounded, split, trained.unknown_threshold, history)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from etils import epath
 
 from grmr_jax.errors import UserError
+from grmr_jax.layers.blueprint import Weights
 from grmr_jax.memory.rules import rule_fingerprint
 from grmr_jax.runs import bundle
 from grmr_jax.runs.bundle import Bundle
@@ -54,6 +56,14 @@ class Trained:
     def __str__(self) -> str:
         model = self.model
         return f"Step {self.step} of {self.store.path}, on {model.devices} in {model.dtype}"
+
+    @cached_property
+    def rounded(self) -> Weights:
+        """For answering. The encoder would round its kernels anew at every call, at great cost."""
+        kernels = filter(re.compile(r"encoder\.blocks\..*\.kernel").fullmatch, self.weights)
+        return self.weights | {
+            name: self.weights[name].astype(self.model.dtype) for name in kernels
+        }
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: np.asarray(weight) for name, weight in sorted(self.weights.items())}
