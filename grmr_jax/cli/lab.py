@@ -43,8 +43,7 @@ def sweep(
         click.echo(printable("\n".join(f"{n}\t{job.folder}" for n, job in enumerate(jobs))))
         return
     failed = sweep.run(jobs, workdir, index)
-    scored = {job.settings().data.dev for job in jobs}
-    if index is None and len(failed) < len(jobs) and len(scored) == 1 and all(scored):
+    if index is None and len(failed) < len(jobs) and sweep.share_dev_data(jobs):
         groups = results.open_groups([workdir], "dev")
         click.echo(comparison(compare.compare(groups, ["distance"]), "text"))
     if failed:

@@ -1,15 +1,15 @@
 """The probe: generated conversations in which "they" were named a chosen number of turns ago.
 
-Questions about things fill the turns between, and an earlier part of the conversation is about
-someone else. Without a memory, the answer is a guess among three people.
+Questions about things fill the turns between, and each conversation has two such parts, mostly
+about different people. Without a memory, the answer is a guess among three people.
 """
 
 import random
 from collections.abc import Iterator
 
-from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Turn
+from grmr_jax.data.conversations import Conversation, Dataset, Turn
 from grmr_jax.data.coqa import turn_id
-from grmr_jax.data.synthetic import HOME, NAMES, PET, Topic, is_follow_up
+from grmr_jax.data.synthetic import HOME, NAMES, PET, Topic, is_follow_up, write_passage
 from grmr_jax.errors import UserError
 
 DOMAIN = "probe"
@@ -49,11 +49,7 @@ def _generate(conversation_id: str, distance: int, reach: int) -> Conversation:
         for subjects, topic in ((people, HOME), (people, PET), (things, COLOUR))
         for subject, value in zip(subjects, rng.sample(topic.values.split(","), 3), strict=True)
     ]
-    passage, facts = "", {}
-    for subject, topic, value in rng.sample(statements, len(statements)):
-        passage += f"{subject} {topic.statement} "
-        facts[subject, topic] = Answer(value, Kind.SPAN, len(passage), len(passage) + len(value))
-        passage += f"{value}. "
+    passage, facts = write_passage(rng.sample(statements, len(statements)))
 
     asked = []
     # The two distances add up alike, so all conversations are equally long.
@@ -67,4 +63,4 @@ def _generate(conversation_id: str, distance: int, reach: int) -> Conversation:
         Turn(turn_id(conversation_id, number), question, answer, (answer.text,))
         for number, (question, answer) in enumerate(asked, start=1)
     )
-    return Conversation(conversation_id, passage.rstrip(), tuple(turns), DOMAIN)
+    return Conversation(conversation_id, passage, tuple(turns), DOMAIN)

@@ -5,6 +5,7 @@ says "they" and means whoever was named last. Without a memory, that is a guess 
 """
 
 import random
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Turn
@@ -65,11 +66,16 @@ def _describe(people: list[str], rng: random.Random) -> tuple[str, Facts]:
         for topic in TOPICS
         for person, value in zip(people, rng.sample(topic.values.split(","), 3), strict=True)
     }
+    stated = rng.sample(list(values), len(values) - 1)
+    return write_passage((person, topic, values[person, topic]) for person, topic in stated)
+
+
+def write_passage(statements: Iterable[tuple[str, Topic, str]]) -> tuple[str, Facts]:
+    """A sentence for each subject, topic and value, and where each value stands."""
     passage, facts = "", {}
-    for person, topic in rng.sample(list(values), len(values) - 1):
-        value = values[person, topic]
-        passage += f"{person} {topic.statement} "
-        facts[person, topic] = Answer(value, Kind.SPAN, len(passage), len(passage) + len(value))
+    for subject, topic, value in statements:
+        passage += f"{subject} {topic.statement} "
+        facts[subject, topic] = Answer(value, Kind.SPAN, len(passage), len(passage) + len(value))
         passage += f"{value}. "
     return passage.rstrip(), facts
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from grmr_jax.data.conversations import ScoredAnswer
@@ -13,7 +12,7 @@ from grmr_jax.dialogs.responder import Responder
 from grmr_jax.dialogs.saved import Contents
 from grmr_jax.inference.decoding import Pointed, point
 from grmr_jax.layers.blueprint import forms
-from grmr_jax.memory.rule import Encoded, named_arrays
+from grmr_jax.memory.rule import Encoded, filled, named_arrays
 from grmr_jax.readers.grmr.inputs import Passage, Pieces, Question
 from grmr_jax.readers.grmr.model import Grmr
 from grmr_jax.readers.grmr.recipe import GrmrRecipe
@@ -61,11 +60,9 @@ class GrmrResponder(Responder[State]):
         state = self._start(contents.passage, length)
         if not np.array_equal(offsets, state.tokens.offsets):
             raise ValueError("spaCy cut its passage into other tokens than it does now")
-        wanted = named_arrays(state.memory)
-        if forms(arrays) != forms(wanted):
+        if forms(arrays) != forms(named_arrays(state.memory)):
             raise ValueError("its arrays are not this model's memory")
-        memory = jax.tree.unflatten(jax.tree.structure(state.memory), map(arrays.get, wanted))
-        return state._replace(memory=self._placed(memory))
+        return state._replace(memory=self._placed(filled(state.memory, "memory", arrays)))
 
     def _start(self, text: str, length: int | None) -> State:
         [tokens] = self._featuriser.tokenizer.passages([text])

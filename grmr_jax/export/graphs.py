@@ -16,7 +16,7 @@ from jax.extend.core import InconclusiveDimensionOperation
 from grmr_jax.errors import UserError
 from grmr_jax.export import probe
 from grmr_jax.layers.attention import MASKED
-from grmr_jax.memory.rule import Encoded, named_arrays
+from grmr_jax.memory.rule import Encoded, filled, named_arrays
 from grmr_jax.readers.bert.model import Bert
 from grmr_jax.readers.examples import Example
 from grmr_jax.readers.grmr.inputs import Inputs, Passage, Pieces, Question
@@ -90,15 +90,15 @@ def _grmr_graphs(model: Grmr, batch: Inputs) -> dict[str, Graph]:
     _, first_memory = jax.eval_shape(model.begin, whole)
 
     def encode(given: Arrays) -> Arrays:
-        encoded, memory = model.begin(_filled(whole, "", given))
+        encoded, memory = model.begin(filled(whole, "", given))
         return {"states": encoded.states, "summary": encoded.summary, **named_arrays(memory)}
 
     def turn(given: Arrays) -> Arrays:
         memory, (logits, _traces) = model.ask(
-            _filled(passage, "", given),
+            filled(passage, "", given),
             Encoded(given["states"], given["summary"], given["mask"]),
-            _filled(first_memory, "memory", given),
-            _filled(question, "question", given),
+            filled(first_memory, "memory", given),
+            filled(question, "question", given),
         )
         return named_arrays(logits, "") | named_arrays(memory, "next_memory")
 
@@ -132,7 +132,7 @@ def _bert_graphs(model: Bert, examples: list[Example]) -> dict[str, Graph]:
     inputs = named_arrays(jax.tree.map(spec, batch, longer), "")
 
     def window(given: Arrays) -> Arrays:
-        logits, _traces = model(_filled(batch, "", given))
+        logits, _traces = model(filled(batch, "", given))
         return {name: array.squeeze(1) for name, array in named_arrays(logits, "").items()}
 
     return {"window": Graph(window, inputs)}
@@ -141,12 +141,6 @@ def _bert_graphs(model: Bert, examples: list[Example]) -> dict[str, Graph]:
 def _batch(examples: list[Example], padding: int) -> Any:
     shape = examples[0].shape._replace(tokens=max(each.shape.tokens for each in examples) + padding)
     return jax.tree.map(lambda *rows: np.stack(rows), *(each.inputs(shape) for each in examples))
-
-
-def _filled(tree: Any, name: str, given: Arrays) -> Any:
-    """A tree like this one, of the given arrays that `named_arrays` would name for it."""
-    leaves = [given[key] for key in named_arrays(tree, name)]
-    return jax.tree.unflatten(jax.tree.structure(tree), leaves)
 
 
 def _difference(name: str, found: Any, expected: np.ndarray) -> float:

@@ -47,6 +47,7 @@ def compare(groups: Sequence[Group], slicings: Iterable[str]) -> list[Line]:
     scorer, turns = SCORERS[dataset.layout], list(dataset.turns())
     counted = np.array([scorer.is_counted(turn) for turn in turns])
     scores = [_turn_scores(group, dataset) for group in groups]
+    all_gains = [own.mean(axis=0) - scores[0].mean(axis=0) for own in scores]
     sizes = [len(each.turns) for each in dataset.with_turns()]
     owners = np.repeat(np.arange(len(sizes)), sizes)
     draws = np.random.default_rng(0).multinomial(
@@ -59,9 +60,8 @@ def compare(groups: Sequence[Group], slicings: Iterable[str]) -> list[Line]:
         for value in sorted(set(values[counted]) - {None}):
             chosen = counted & (values == value)
             title = f"{value}+" if (by, value) == ("turn", LAST_TURN) else str(value)
-            for group, own in zip(groups, scores, strict=True):
+            for group, own, gains in zip(groups, scores, all_gains, strict=True):
                 by_seed = own[:, chosen].mean(axis=1)
-                gains = own.mean(axis=0) - scores[0].mean(axis=0)
                 against = (
                     (None,) * 3 if own is scores[0] else bootstrap(gains, chosen, owners, draws)
                 )

@@ -131,6 +131,11 @@ def run(jobs: Sequence[Job], workdir: str, index: int | None = None) -> list[str
     return failed
 
 
+def share_dev_data(jobs: Sequence[Job]) -> bool:
+    sources = {job.settings().data.dev for job in jobs}
+    return len(sources) == 1 and all(sources)
+
+
 def failure_of(run: str) -> epath.Path:
     """A run that was refused may leave an older one's result in its folder, so this marks it."""
     return epath.Path(f"{run}.failed")
