@@ -1,6 +1,6 @@
 """The same as `grmr eval`."""
 
-from grmr_jax.cli.main import evaluate
+from grmr_jax.cli.main import run
 
 if __name__ == "__main__":
-    evaluate()
+    run("eval")

@@ -1,6 +1,6 @@
 """The same as `grmr train`."""
 
-from grmr_jax.cli.main import train
+from grmr_jax.cli.main import run
 
 if __name__ == "__main__":
-    train()
+    run("train")

@@ -4,7 +4,7 @@ import ctypes
 import re
 from pathlib import Path
 
-from grmr_jax.cli.main import main
+from grmr_jax.cli.main import run
 from grmr_jax.training import footprint
 from grmr_jax.training.devices import Devices
 
@@ -26,4 +26,4 @@ def start_counting(_compiled: object, devices: Devices) -> None:
 
 
 footprint.check_fit = start_counting  # It is called between compiling and the first step.
-main()
+run()

@@ -1,3 +1,3 @@
-from grmr_jax.cli.main import main
+from grmr_jax.cli.main import run
 
-main(prog_name="grmr")
+run()

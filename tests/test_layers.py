@@ -40,9 +40,11 @@ def test_bfloat16_product_has_the_values_and_derivatives_of_einsum(left, right, 
         np.testing.assert_array_equal(rounded, exact, strict=True)
 
 
-@pytest.mark.parametrize("spec", ["thd,uhd->htu", "htu,uhd->thd", "thd,htu->uhd", "tu,tw->wu"])
+@pytest.mark.parametrize(
+    "spec", ["thd,uhd->htu", "htu,uhd->thd", "thd,htu->uhd", "tu,tw->wu", "htu,htd->hud", "td,ud->ut"]
+)
 def test_bfloat16_product_runs_in_any_layout(spec):
-    sizes = {"t": 48, "u": 32, "h": 3, "d": 16, "w": 24}
+    sizes = {"t": 128, "u": 96, "h": 3, "d": 32, "w": 24}
     operands = [whole_numbers(*map(sizes.get, term)) for term in spec.split("->")[0].split(",")]
     found = jax.jit(lambda a, b: product(spec, a, b, jnp.bfloat16))(*operands)
     np.testing.assert_array_equal(found, np.einsum(spec, *operands))

@@ -1,20 +1,21 @@
 """A setting of glibc's allocator. It holds for the whole process, so only commands choose it."""
 
-import ctypes
-import platform
+import os
+import sys
+from pathlib import Path
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From malloc.h.
+_POLICY = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+_MARK = "GRMR_RESTARTED"
 
 
-def reuse_freed_memory() -> None:
-    """Keep what is freed for the next step.
+def restart_with_huge_pages() -> None:
+    """Where Linux gives them only on request. glibc reads the setting once, as a process starts.
 
-    On a CPU, XLA allocates a step's gigabytes of scratch space afresh. glibc would hand them back
-    to the kernel each time, and faulting them in again takes a quarter of BERT's step. The price is
-    a heap with holes in it, and so a higher peak.
+    On a CPU, XLA maps a step's gigabytes of scratch space afresh. Faulting them in 4 kB at a time
+    takes a quarter of BERT's step.
     """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_ARENA_MAX, 1)  # Any arena but the first maps its large blocks anyway.
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, -1)
+    if _MARK not in os.environ and _POLICY.exists() and "[madvise]" in _POLICY.read_text():
+        # The user's own come last, and so prevail.
+        tunables = f"glibc.malloc.hugetlb=1:{os.environ.get('GLIBC_TUNABLES', '')}".rstrip(":")
+        changes = {"GLIBC_TUNABLES": tunables, _MARK: "1"}
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | changes)

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that help and scoring start quickly."""
 
 import json
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from grmr_jax.cli import lab
-from grmr_jax.cli.allocator import reuse_freed_memory
+from grmr_jax.cli.allocator import restart_with_huge_pages
 from grmr_jax.cli.cluster import cluster_options, join_cluster
 from grmr_jax.cli.command import PATH, Command, data_option, json_option, overrides_option
 from grmr_jax.cli.display import printable, score_table
@@ -22,6 +23,14 @@ if TYPE_CHECKING:
 @click.version_option(package_name="grmr-jax")
 def main() -> None:
     """Conversational question answering in JAX."""
+
+
+def run(*command: str) -> None:
+    """As a process's whole work. `command` stands ahead of the arguments."""
+    arguments = [*command, *sys.argv[1:]]
+    if arguments and arguments[0] in ("train", "eval", "predict"):
+        restart_with_huge_pages()
+    main(arguments, prog_name="grmr")
 
 
 @main.command(cls=Command)
@@ -38,8 +47,6 @@ def train(config: str, workdir: str | None, overrides: tuple[str, ...], **cluste
 
     workdir = workdir or f"runs/{Path(config).stem}"
     settings = config_to_train(config, overrides, workdir)
-    if settings.model.encoder:  # GRMR by itself would take more memory, and be no faster.
-        reuse_freed_memory()
     speaks = join_cluster(**cluster)
 
     from grmr_jax.cli.summary import summarise_run
@@ -102,7 +109,6 @@ def evaluate(
     from grmr_jax.runs.evaluate import evaluate
 
     predictions = predictions and _output(predictions, "--predictions", data)
-    reuse_freed_memory()
     speaks = join_cluster(**cluster)
     dataset, answers, scores = evaluate(_trained(model, overrides), data, history)
     if speaks:
@@ -150,7 +156,6 @@ def predict(model: str, data: str, out: Path, overrides: tuple[str, ...]) -> Non
     from grmr_jax.progress import progress
 
     dataset, out = sources.load(data), _output(out, "--out", data)
-    reuse_freed_memory()
     stream = Reader(_trained(model, overrides)).stream(dataset)
     answered = progress(stream, "Predicting", "conversations", total=len(dataset.conversations))
     with (

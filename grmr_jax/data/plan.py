@@ -29,7 +29,7 @@ class Shape(NamedTuple):
         tokens, turns, question_tokens = (1 << (size - 1).bit_length() for size in self)
         if 256 < self.tokens <= tokens * 3 // 4:
             tokens = tokens * 3 // 4
-        return Shape(max(tokens, 64), max(turns, 4), max(question_tokens, 32))
+        return Shape(max(tokens, 64), max(turns, 4), max(question_tokens, 16))
 
 
 class Batch(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain, pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -39,15 +40,16 @@ class Predictor:
         widen: Callable[[Shape], Shape] = lambda shape: shape,
     ) -> dict[str, Choice]:
         """The choice at each turn, by the turn's id."""
-        rows = self._devices.rows
+        rows = self._devices.rows_for(len(examples))
         planned = plan_batches(examples, rows, MAX_SHAPES).epoch(seed=0, number=0)
         batches = [Batch(members, widen(shape)) for members, shape in planned]
         made = self._devices.prefetch(partial(collate, examples), batches, self._devices.own(rows))
         choices: dict[str, Choice] = {}
+        # The devices start on the next batch before this one is waited for and decoded.
+        started = pairwise(chain((self._run(weights, inputs) for inputs, _ in made), [None]))
         for batch in progress(batches, "Answering", "batches", leave=False):
             interrupts.check()
-            inputs, _targets = next(made)
-            pointed = jax.device_get(self._run(weights, inputs))
+            pointed = jax.device_get(next(started)[0])
             for row, example in enumerate(examples[index] for index in batch.examples):
                 for column, turn in enumerate(example.turns):
                     own = jax.tree.map(itemgetter((row, column)), pointed)

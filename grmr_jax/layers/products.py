@@ -47,9 +47,15 @@ def _evaluate(left: Array, right: Array, *, spec: str) -> Array:
 def _evaluate_on_cpu(left: Array, right: Array, *, spec: str) -> Array:
     """As a stack of plain matrix products. XLA runs other layouts slowly, and some not at all."""
     left_term, right_term, out = _terms(spec)
-    if out[-1:] not in right_term:  # Spares a transpose of the result.
-        left, right, left_term, right_term = right, left, right_term, left_term
     sizes = dict(zip(left_term + right_term, left.shape + right.shape, strict=True))
+
+    def transposed_bytes(first: str, second: str) -> int:
+        """Of the first operand and of the result. The kernel reads the second either way round."""
+        operand, result = (math.prod(sizes[index] for index in term) for term in (first, out))
+        return 2 * operand * (first[-1] in out) + 4 * result * (out[-1:] not in second)
+
+    if transposed_bytes(right_term, left_term) < transposed_bytes(left_term, right_term):
+        left, right, left_term, right_term = right, left, right_term, left_term
     stack = [index for index in out if index in left_term and index in right_term]
     rows = [index for index in out if index not in right_term]
     columns = [index for index in out if index not in left_term]
@@ -57,19 +63,30 @@ def _evaluate_on_cpu(left: Array, right: Array, *, spec: str) -> Array:
 
     def arranged(operand: Array, term: str, *groups: list[str]) -> Array:
         if operand.dtype == jnp.bfloat16 and groups == ([], [term[0]], [term[1:]]):
-            return operand  # A weight that was rounded ahead, which the barrier would copy.
+            return operand  # A matrix that was rounded ahead, which the barrier would copy.
         moved = _rounded(operand).transpose([term.index(i) for group in groups for i in group])
         shape = [math.prod(sizes[i] for i in group) for group in groups]
-        # Flat and behind a barrier, so that XLA can't fold the transpose back into the product.
-        return jax.lax.optimization_barrier(moved.ravel()).reshape(shape if stack else shape[1:])
+        return _laid_out(moved).reshape(shape if stack else shape[1:])
 
-    result = jnp.matmul(
+    is_turned = right_term[-1] in summed
+    right_groups = (columns, summed) if is_turned else (summed, columns)
+    result = jnp.einsum(
+        "...rs,...cs->...rc" if is_turned else "...rs,...sc->...rc",
         arranged(left, left_term, stack, rows, summed),
-        arranged(right, right_term, stack, summed, columns),
+        arranged(
+            right, right_term, stack, *right_groups
+        ),
         preferred_element_type=jnp.float32,
     )
     order = stack + rows + columns
+    if order != list(out):
+        result = _laid_out(result)
     return result.reshape([sizes[i] for i in order]).transpose(list(map(order.index, out)))
+
+
+def _laid_out(array: Array) -> Array:
+    """Flat and behind a barrier, so that XLA can't fold a transpose back into the product."""
+    return jax.lax.optimization_barrier(array.ravel())
 
 
 def _result_shape(left: Any, right: Any, *, spec: str) -> jax.core.ShapedArray:

@@ -50,10 +50,10 @@ class Recipe(ABC):
     """Made from a reader's settings, which it checks as far as it can without slow work."""
 
     UNIT: ClassVar[str]  # What the loss is averaged over.
+    max_cpu_devices = 1  # Large products keep all cores busy by themselves.
 
     def __init__(self, encoder: Encoder | None) -> None:
         self.encoder = encoder
-        self.max_cpu_devices = 2 if encoder else 8  # Each holds a copy of all weights.
 
     @cached_property
     def tokenizer(self) -> pieces.PieceTokenizer:

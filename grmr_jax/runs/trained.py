@@ -29,6 +29,7 @@ _ADJUSTABLE = (
     *("answers.", "features.", "model.precision", "model.selection", "model.unroll"),
     *("train.batch_size", "train.accumulate"),
 )
+_LARGE_KERNEL = re.compile(r"encoder\.blocks\..*\.kernel|(interact\.)?\w+_rnn\.kernels\.\d+")
 
 
 def find_model(location: epath.PathLike) -> RunFolder | Bundle:
@@ -59,11 +60,13 @@ class Trained:
 
     @cached_property
     def rounded(self) -> Weights:
-        """For answering. The encoder would round its kernels anew at every call, at great cost."""
-        kernels = filter(re.compile(r"encoder\.blocks\..*\.kernel").fullmatch, self.weights)
-        return self.weights | {
-            name: self.weights[name].astype(self.model.dtype) for name in kernels
+        """For answering. The large layers would round their kernels anew at every call."""
+        rounded = {
+            name: np.asarray(weight).astype(self.model.dtype)
+            for name, weight in self.weights.items()
+            if weight.dtype != self.model.dtype and _LARGE_KERNEL.fullmatch(name)
         }
+        return self.weights | self.model.devices.place(rounded)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: np.asarray(weight) for name, weight in sorted(self.weights.items())}

@@ -9,6 +9,7 @@ from jaxtyping import Float32
 
 from grmr_jax.errors import UserError
 from grmr_jax.progress import progress
+from grmr_jax.text.npy import appending
 
 URL = "https://huggingface.co/stanfordnlp/glove/resolve/main/glove.840B.300d.zip"
 
@@ -16,22 +17,15 @@ URL = "https://huggingface.co/stanfordnlp/glove/resolve/main/glove.840B.300d.zip
 def convert(path: Path, table_file: Path) -> dict[str, int]:
     """Write the vectors as a .npy file, without holding them in memory. Gives each word's row."""
     rows: dict[str, int] = {}
-    header = {"descr": "<f4", "fortran_order": False}
-    with table_file.open("wb") as table:
+    with appending(table_file) as append:
         try:
             for row, (word, vector) in enumerate(progress(_entries(path), "Reading", "vectors")):
-                if not row:  # NumPy leaves room in a header for the first axis to grow.
-                    np.lib.format.write_array_header_1_0(
-                        table, header | {"shape": (0, len(vector))}
-                    )
                 rows.setdefault(word, row)  # Where a word stands twice, the first is more frequent.
-                table.write(vector.astype("<f4").tobytes())
+                append(vector[None])
         except (UnicodeDecodeError, zipfile.BadZipFile) as error:
             raise UserError(f"{path} is not UTF-8 text or a whole zip of it: {error}.") from error
-        if not rows:
-            raise UserError(f"{path} holds no word vectors. Give a GloVe file.")
-        table.seek(0)
-        np.lib.format.write_array_header_1_0(table, header | {"shape": (row + 1, len(vector))})
+    if not rows:
+        raise UserError(f"{path} holds no word vectors. Give a GloVe file.")
     return rows
 
 

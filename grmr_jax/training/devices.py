@@ -59,6 +59,11 @@ class Devices:
 
         return jax.tree.map(place_one, tree, jax.tree.broadcast(shardings or self.shared, tree))
 
+    def rows_for(self, examples: int) -> int:
+        """Fewer than `rows` for little input, in so few sizes that compilations soon stop."""
+        each = -(-examples // self.mesh.size)
+        return min(self.rows, self.mesh.size << (each - 1).bit_length())
+
     def own(self, rows: int) -> range:
         """This host's share of a batch of `rows`."""
         hosts = [device.process_index for device in self.mesh.devices.flat]
@@ -112,13 +117,13 @@ def configure_jax(max_cpu_devices: int) -> None:
     """Defaults for whatever the user has not chosen."""
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     flags = os.environ.get("XLA_FLAGS", "")
     if _PATIENCE not in flags:
         # By default XLA aborts the process when one CPU device waits a minute for another.
         os.environ["XLA_FLAGS"] = f"{flags} --{_PATIENCE}=86400".strip()
     if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags:
-        # Much of a step keeps only one core busy, so cores become devices with rows of their own.
-        # That can't be changed once the program has computed anything.
+        # Cores become devices with rows of their own, unless the program has computed already.
         with contextlib.suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", min(_cores(), max_cpu_devices))
 

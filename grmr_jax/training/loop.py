@@ -76,7 +76,7 @@ class _Training:
         if self._step and self._ends_epoch() and not self._scored:
             self._evaluate()
         meter, saved_at = Meter(self._task.unit), time.monotonic()
-        batches = self._devices.prefetch(self._task.make_batch, self._requests(), own)
+        batches = self._devices.prefetch(meter.timed(self._task.make_batch), self._requests(), own)
         bar = progress(None, "Training", "steps", initial=self._step, total=self._last, delay=0)
         with bar:
             for batch in batches:

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,11 +21,19 @@ class Meter:
         self._running: tuple[int, Report] | None = None
         self._failures = 0
         self.diverged = False  # Whether MAX_FAILURES steps in a row were not finite.
+        self._making = 0.0  # The processor time of the thread that makes the batches.
         self.restart()
 
     def restart(self) -> None:
         self._reports: list[Report] = []
-        self._began = time.perf_counter()
+        self._began, self._host_before = time.perf_counter(), self._host_seconds()
+
+    def timed(self, make_batch: Callable[..., Any]) -> Callable[..., Any]:
+        def make(*request: Any) -> Any:
+            batch, self._making = make_batch(*request), time.thread_time()
+            return batch
+
+        return make
 
     def add(self, step: int, report: Report) -> None:
         """Waits only for the step before, which leaves the devices busy."""
@@ -36,11 +46,16 @@ class Meter:
         losses, turns, norms, rates, finite = np.array(self._reports, float).T
         kept = finite > 0
         means = {"learning_rate": rates[-1], "skipped_steps": np.sum(~kept)}
-        means[f"{self._unit}_per_second"] = turns.sum() / (time.perf_counter() - self._began)
+        seconds = time.perf_counter() - self._began
+        means[f"{self._unit}_per_second"] = turns.sum() / seconds
+        means["host_share"] = (self._host_seconds() - self._host_before) / seconds
         if kept.any():
             means["loss"] = losses[kept] @ turns[kept] / max(turns[kept].sum(), 1)
             means["gradient_norm"] = norms[kept].mean()
         return {name: float(value) for name, value in means.items()}
+
+    def _host_seconds(self) -> float:
+        return time.thread_time() + self._making
 
     def _read(self) -> None:
         if self._running:

@@ -1,23 +1,31 @@
 """GRMR's features for a data set: made once, kept in the cache, and mapped into memory."""
 
+import functools
 import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from grmr_jax.data.conversations import Dataset
+from grmr_jax.data.conversations import Conversation, Dataset
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json
+from grmr_jax.progress import progress
+from grmr_jax.readers.grmr.columns import Columns, Vocabulary, tabulate
 from grmr_jax.readers.grmr.config import FeatureSpec
-from grmr_jax.readers.grmr.featuriser import Columns, Featuriser, GrmrExample
+from grmr_jax.readers.grmr.featuriser import Featuriser, GrmrExample
 from grmr_jax.readers.recipe import CONVERSATIONS, Features, read_prepared
 from grmr_jax.text import cache, pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
+from grmr_jax.text.npy import appending
+from grmr_jax.text.tokens import Tokenizer
 
 log = logging.getLogger(__name__)
 
 FORMAT = 2  # Raise it with any change to what is stored or to how that is computed.
+CHUNK, CHUNKS_FOR_A_WORKER = 64, 3  # A chunk is that many conversations.
 
 
 def prepare(dataset: Dataset, config: FeatureConfig) -> Path:
@@ -52,17 +60,47 @@ def open_features(folder: Path) -> Features:
 
 
 def _build(folder: Path, dataset: Dataset, config: FeatureConfig) -> None:
-    featuriser = Featuriser(config)
-    examples = featuriser.examples(dataset.with_turns())
-    rows, table = [example.columns for example in examples], examples[0].table
-    log.info("%.1f%% of %d distinct words have a vector.", 100 * table.any(1).mean(), len(table))
+    featuriser, conversations, vocabulary = Featuriser(config), dataset.with_turns(), Vocabulary()
+    bar = progress(None, "Featurising", "conversations", total=len(conversations), leave=False)
+    with bar, ExitStack() as files:
+        names = *Columns._fields, "lengths"
+        appenders = [files.enter_context(appending(folder / f"{name}.npy")) for name in names]
+        for chunk, words in _tabulated(conversations, featuriser.tokenizer, config.spacy):
+            rows = vocabulary.rows(words)
+            for own in chunk:
+                own = own._replace(words=rows[own.words], question_words=rows[own.question_words])
+                arrays = *own, np.array([list(map(len, own))])
+                for append, array in zip(appenders, arrays, strict=True):
+                    append(array)
+            bar.update(len(chunk))
 
-    for name, column in zip(Columns._fields, zip(*rows, strict=True), strict=True):
-        np.save(folder / name, np.concatenate(column))
-    np.save(folder / "lengths", [list(map(len, row)) for row in rows])
-    np.save(folder / "vectors", table)
+    np.save(folder / "vectors", table := featuriser.look_up(list(vocabulary)))
+    log.info("%.1f%% of %d distinct words have a vector.", 100 * table.any(1).mean(), len(table))
     (folder / CONVERSATIONS).write_bytes(dataset.to_json())
     write_json(
         folder / "features.json",
         {"format": FORMAT, "spec": featuriser.spec.model_dump(mode="json")},
     )
+
+
+def _tabulated(
+    conversations: Sequence[Conversation], tokenizer: Tokenizer, pipeline: str
+) -> Iterator[tuple[list[Columns], list[str]]]:
+    """In order, on all cores if there is enough text to repay loading the pipeline in each."""
+    from joblib import Parallel, cpu_count, delayed  # A prepared folder opens without it.
+
+    chunks = [conversations[at : at + CHUNK] for at in range(0, len(conversations), CHUNK)]
+    workers = min(cpu_count(), len(chunks) // CHUNKS_FOR_A_WORKER)
+    if workers < 2 or pipeline.startswith(pipelines.BLANK):
+        return (tabulate(tokenizer, chunk) for chunk in chunks)
+    pool = Parallel(workers, return_as="generator", batch_size=1, idle_worker_timeout=2)
+    return pool(delayed(_tabulate_in_worker)(pipeline, chunk) for chunk in chunks)
+
+
+_workers_tokenizer = functools.cache(Tokenizer)
+
+
+def _tabulate_in_worker(
+    pipeline: str, chunk: Sequence[Conversation]
+) -> tuple[list[Columns], list[str]]:
+    return tabulate(_workers_tokenizer(pipeline), chunk)

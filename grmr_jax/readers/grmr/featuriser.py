@@ -1,40 +1,24 @@
 """From text to the arrays that GRMR reads."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Int
 
-from grmr_jax.data.conversations import Conversation, Kind, Turn
+from grmr_jax.data.conversations import Conversation, Turn
 from grmr_jax.data.plan import Shape
-from grmr_jax.progress import progress
-from grmr_jax.readers.examples import Targets, pad
+from grmr_jax.readers.examples import pad
+from grmr_jax.readers.grmr.columns import Columns, tabulate
 from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.readers.grmr.context import Aligned, Aligner
 from grmr_jax.readers.grmr.inputs import Inputs, Passage, Pieces, Question
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
-from grmr_jax.text.spans import Offsets, gold_span
+from grmr_jax.text.spans import Offsets
 from grmr_jax.text.tokens import Tokenizer, Tokens, exact_matches
-
-
-class Columns(NamedTuple):
-    """One conversation's arrays. Each is stored end to end with those of the others."""
-
-    words: Int[np.ndarray, " tokens"]  # Rows of the table of vectors.
-    pos: Int[np.ndarray, " tokens"]
-    ner: Int[np.ndarray, " tokens"]
-    offsets: Offsets
-    question_words: Int[np.ndarray, " words"]
-    question_offsets: Offsets
-    question_lengths: Int[np.ndarray, " turns"]
-    matches: Bool[np.ndarray, "turns*tokens 3"]
-    targets: Int[np.ndarray, "turns 4"]
 
 
 @dataclass(frozen=True)
@@ -91,26 +75,19 @@ class GrmrExample:
 
 class Featuriser:
     def __init__(self, config: FeatureConfig) -> None:
-        self.tokenizer, self._look_up = Tokenizer(config.spacy), vectors.load(config.vectors)
+        self.tokenizer, self.look_up = Tokenizer(config.spacy), vectors.load(config.vectors)
         self.spec = FeatureSpec(
             pipeline=pipelines.fingerprint(config.spacy),
             vectors=vectors.identity(config.vectors),
-            word_width=self._look_up([]).shape[1],
+            word_width=self.look_up([]).shape[1],
             pos_tags=tuple(self.tokenizer.pos_tags),
             ner_tags=tuple(self.tokenizer.ner_tags),
         )
 
     def examples(self, conversations: Sequence[Conversation]) -> list[GrmrExample]:
         """They share one table, which holds the vectors of their words."""
-        turns = (turn for each in conversations for turn in each.turns)
-        passages = self.tokenizer.passages(each.passage for each in conversations)
-        questions = self.tokenizer.questions(turn.question for turn in turns)
-        vocabulary: dict[str, int] = defaultdict(lambda: len(vocabulary))
-        rows = [
-            _columns(each, next(passages), list(islice(questions, len(each.turns))), vocabulary)
-            for each in progress(conversations, "Featurising", "conversations", leave=False)
-        ]
-        table = self._look_up(list(vocabulary))
+        rows, words = tabulate(self.tokenizer, conversations)
+        table = self.look_up(words)
         return [
             GrmrExample(each.passage, each.turns, columns, table)
             for each, columns in zip(conversations, rows, strict=True)
@@ -119,11 +96,11 @@ class Featuriser:
     def passage(self, tokens: Tokens, length: int) -> Passage:
         """Padded to `length`, for a dialog whose questions are still to come."""
         mask = np.ones(len(tokens.words), bool)
-        columns = self._look_up(tokens.words), tokens.pos, tokens.ner, mask
+        columns = self.look_up(tokens.words), tokens.pos, tokens.ner, mask
         return _passage(columns, length)
 
     def question(self, tokens: Tokens, passage: Tokens, shape: Shape) -> Question:
-        words = pad(self._look_up(tokens.words), shape.question_tokens)
+        words = pad(self.look_up(tokens.words), shape.question_tokens)
         mask = np.arange(shape.question_tokens) < len(tokens.words)
         arrays: Any = words, mask, pad(exact_matches(passage, tokens), shape.tokens)
         return Question(*arrays)
@@ -132,30 +109,3 @@ class Featuriser:
 def _passage(columns: tuple[np.ndarray, ...], length: int) -> Passage:
     arrays: Any = [pad(column, length) for column in columns]
     return Passage(*arrays)
-
-
-def _columns(
-    conversation: Conversation, passage: Tokens, questions: list[Tokens], vocabulary: dict[str, int]
-) -> Columns:
-    def rows(*texts: Tokens) -> Int[np.ndarray, " words"]:
-        return np.array([vocabulary[word] for text in texts for word in text.words], np.int32)
-
-    def targets(turn: Turn) -> Targets:
-        if turn.answer is None:
-            return Targets()
-        if turn.answer.kind is not Kind.SPAN:
-            return Targets.of(turn.answer, None)
-        span = gold_span(conversation.passage, passage.offsets, turn.answer)
-        return Targets.of(turn.answer, span)
-
-    return Columns(
-        words=rows(passage),
-        pos=passage.pos,
-        ner=passage.ner,
-        offsets=passage.offsets,
-        question_words=rows(*questions),
-        question_offsets=np.concatenate([question.offsets for question in questions]),
-        question_lengths=np.array([len(question.words) for question in questions], np.int32),
-        matches=np.concatenate([exact_matches(passage, question) for question in questions]),
-        targets=np.array(list(map(targets, conversation.turns)), np.int32),
-    )

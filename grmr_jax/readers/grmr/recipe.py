@@ -35,6 +35,8 @@ class GrmrRecipe(Recipe):
         super().__init__(encoder)
         find_rule(config.memory, config.memory_settings)
         self._config, self._features = config, features
+        # A token loop keeps one core busy. Each device holds a copy of all weights, though.
+        self.max_cpu_devices = 2 if encoder else 8
         self.aligner = encoder and Aligner(self.tokenizer, encoder.spec.architecture.max_tokens)
 
     def spec(self, features: FeatureSpec) -> FeatureSpec:
