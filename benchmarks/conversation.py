@@ -6,11 +6,10 @@ Each model has had one step of training. The passage fills one window, which sui
 import argparse
 import statistics
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from answering import seconds
 from workloads import output_of, single_pieces, write_stories
 
 import grmr_jax
@@ -29,12 +28,6 @@ def in_a_dialog(reader: Reader, passage: str, questions: list[str]) -> object:
 
 def in_one_call(reader: Reader, passage: str, questions: list[str]) -> object:
     return reader.predict([(passage, questions)])
-
-
-def seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def main() -> None:

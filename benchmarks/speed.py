@@ -1,70 +1,77 @@
-"""Both readers' training speed here and in PyTorch, in alternation, on the device that is found.
+"""All that a user waits for, beside PyTorch or spaCy where they do the same, on the device found.
 
-    GRMR_SHARED=DIR python benchmarks/speed.py --torch-python PYTHON_WITH_TORCH_AND_TRANSFORMERS
+    GRMR_SHARED=DIR python benchmarks/speed.py [PART...] --torch-python PYTHON
 
-DIR/baselines holds the PyTorch sides. This side is timed through `grmr train`.
+DIR/baselines holds the PyTorch sides, and DIR/data the real conversations. PYTHON has torch and
+transformers. This side is timed by the wall clock, through the commands and the Python API.
 """
 
 import argparse
 import sys
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
 
-from workloads import Workload, bert, common_options, grmr, output_of
+import psutil
+import waits
+import workloads
+from racing import race
+from workloads import Sizes, Workload, output_of
 
-Timer = Callable[[str], float]  # From a precision to a rate.
-
+PARTS = "grmr", "sizes", "real", "bert", "commands", "prepare"
+VARIED = (
+    *("batch=1", "batch=2", "batch=32", "tokens=100", "tokens=1000", "tokens=2000"),
+    *("turns=1", "turns=50"),
+)
 DEVICE = "import jax; print(jax.devices()[0].device_kind)"
 
 
-def race(sides: Mapping[str, Timer], args: argparse.Namespace, unit: str) -> None:
-    """Each side in its faster precision is compared with the first."""
-    rates = defaultdict(list)
-    for _ in range(args.rounds):
-        for precision in args.precisions:
-            for side, timer in sides.items():
-                rates[side, precision].append(timer(precision))
-    print(f"\nTraining, in {unit} a second: the median of the rounds, and their range")
-    for (side, precision), each in rates.items():
-        print(f"{side:<32}{precision:<10}{median(each):7.2f}  ({min(each):.2f}-{max(each):.2f})")
-    best = {side: max(median(rates[side, each]) for each in args.precisions) for side in sides}
-    baseline, *others = best
-    for side in others:
-        print(f"{side} against {baseline}: {best[side] / best[baseline]:.2f}x", flush=True)
+def fits(sizes: Sizes) -> bool:
+    """PyTorch keeps about 32 kB for each token of each turn, and its self-attention."""
+    needed = sizes.batch * sizes.turns * sizes.tokens * (32_000 + 8 * sizes.tokens)
+    return needed < psutil.virtual_memory().available
+
+
+def races(part: str, scratch: Path, args: argparse.Namespace) -> Iterator[tuple[str, Workload]]:
+    usual = Sizes(args.batch, args.tokens, args.turns)
+    if part == "grmr":
+        yield f"GRMR, {usual}", workloads.grmr(scratch, usual, args.steps, with_text=True)
+    elif part == "real":
+        yield "GRMR, real conversations", workloads.real_grmr(scratch, args.batch, args.steps)
+    elif part == "bert":
+        yield "BERT-base with ImpFeat, real windows", workloads.bert(scratch, args.steps)
+    else:
+        for name, _, value in (change.partition("=") for change in args.vary):
+            if fits(sizes := usual._replace(**{name: int(value)})):
+                yield f"GRMR, {sizes}", workloads.grmr(scratch, sizes, args.steps)
+            else:
+                print(f"\nGRMR, {sizes}: PyTorch would not fit in memory.")
 
 
 def main() -> None:
-    parser = common_options(__doc__)
-    parser.add_argument("--readers", nargs="+", choices=["grmr", "bert"], default=["grmr", "bert"])
+    parser = workloads.common_options(__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"Some of {', '.join(PARTS)}.")
     parser.add_argument("--precisions", nargs="+", default=["bfloat16", "float32"])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--vary", nargs="+", default=VARIED, metavar="SIZE=N", help="For sizes.")
     parser.add_argument("--also", nargs="+", default=[], metavar="KEY=VALUE", help="More sides.")
     args = parser.parse_args()
+    if unknown := set(args.parts) - set(PARTS):
+        parser.error(f"{', '.join(unknown)} is none of {', '.join(PARTS)}")
     found = output_of(sys.executable, "-c", DEVICE).strip()
     print(f"JAX runs on: {found}")
 
-    def pytorch(work: Workload, precision: str) -> float:
-        result = work.baseline(args.torch_python, precision)
-        if (result["device"] == "cpu") != (found == "cpu"):
-            sys.exit(f"PyTorch runs on {result['device']}. Install both for the same device.")
-        return result[f"train_{work.unit}_per_s"]
-
-    def ours(work: Workload, settings: list[str], precision: str) -> float:
-        """Without the first step, which finds no memory ready."""
-        _, *lines = work.train(precision, settings)
-        return median(line[f"{work.unit}_per_second"] for line in lines)
-
-    for reader in args.readers:
+    for part in args.parts or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
-            work = {"grmr": grmr, "bert": bert}[reader](Path(scratch), args)
-            also = ["model.history=impfeat"] * (reader == "bert") + args.also
-            sides = {"PyTorch": partial(pytorch, work), "grmr-jax": partial(ours, work, [])}
-            sides |= {f"  {setting}": partial(ours, work, [setting]) for setting in also}
-            race(sides, args, work.unit)
+            if part in ("commands", "prepare"):
+                getattr(waits, part)(Path(scratch), args.rounds)
+                continue
+            for title, work in races(part, Path(scratch), args):
+                sides = {"PyTorch": partial(work.theirs, args.torch_python, on_cpu=found == "cpu")}
+                sides["grmr-jax"] = partial(work.ours, [])
+                sides |= {setting: partial(work.ours, [setting]) for setting in args.also}
+                race(title, sides, args.precisions, args.rounds)
 
 
 if __name__ == "__main__":

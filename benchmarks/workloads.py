@@ -1,4 +1,4 @@
-"""The same training for this project and for a PyTorch baseline, on random text."""
+"""The same work for this project and for a PyTorch baseline."""
 
 import argparse
 import json
@@ -7,81 +7,149 @@ import random
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.text import encoders
 
-QUESTION, SPECIAL_TOKENS = 12, 3
+HERE = Path(__file__).parent
+QUESTION = 12  # Tokens.
+
+
+class Sizes(NamedTuple):
+    batch: int
+    tokens: int
+    turns: int
+
+    def __str__(self) -> str:
+        return f"batch {self.batch}, {self.tokens} tokens, {self.turns} turns"
+
+
+def shared(name: str) -> Path:
+    return Path(os.environ["GRMR_SHARED"], name)
 
 
 def common_options(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
-    parser.add_argument("--batch", type=int, help="By default 8 for GRMR and 4 for BERT.")
-    parser.add_argument("--tokens", type=int, help="By default 352 for GRMR and 384 for BERT.")
-    parser.add_argument("--turns", type=int, default=15)
-    parser.add_argument("--steps", type=int, default=5)
+    for name, default in {"batch": 8, "tokens": 352, "turns": 15, "steps": 3}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--torch-python", default=sys.executable)
     if "GRMR_SHARED" not in os.environ:
-        parser.error("set GRMR_SHARED to the folder that holds baselines/")
+        parser.error("set GRMR_SHARED to the folder that holds baselines/ and data/")
     return parser
 
 
 @dataclass(frozen=True)
 class Workload:
-    unit: str
-    steps: int  # After a first one.
+    scratch: Path
     preset: str
     settings: Mapping[str, object]
-    script: str
-    sizes: Mapping[str, int]  # The script's options.
+    unit: str
+    timed: Sequence[int]  # The steps that count, from 0. The first of each shape compiles.
+    answering: Sequence[object]  # The arguments of answering.py.
+    baseline: Sequence[object]  # A script and its options.
 
-    def train(self, precision: str, more: Sequence[str], program: Path | None = None) -> list[Any]:
+    def train(self, more: Sequence[str], workdir: str, program: Path | None = None) -> list[Any]:
         """The run's log, with a line for each step."""
-        fixed = {"data.dev": "null", "train.max_steps": self.steps + 1, "train.log_every": 1}
-        settings = {**self.settings, **fixed, "model.precision": precision}
-        written = [*(f"{key}={value}" for key, value in settings.items()), *more]
+        fixed = {"data.dev": "null", "train.max_steps": max(self.timed) + 1, "train.log_every": 1}
+        written = [*(f"{key}={value}" for key, value in (fixed | self.settings).items()), *more]
+        command = [sys.executable, *([program] if program else ["-m", "grmr_jax"]), "train"]
+        self._run(*command, self.preset, "--workdir", workdir, *(f"--set={s}" for s in written))
+        return list(map(json.loads, Path(workdir, "metrics.jsonl").read_text().splitlines()))
+
+    def ours(self, more: Sequence[str], precision: str) -> dict[str, float]:
         with tempfile.TemporaryDirectory() as workdir:
-            command = [sys.executable, *([program] if program else ["-m", "grmr_jax"]), "train"]
-            output_of(*command, self.preset, "--workdir", workdir, *(f"--set={s}" for s in written))
-            return list(map(json.loads, Path(workdir, "metrics.jsonl").read_text().splitlines()))
+            began = time.perf_counter()
+            log = self.train([f"model.precision={precision}", *more], workdir)
+            wall = time.perf_counter() - began
+            answered = self._run(sys.executable, HERE / "answering.py", workdir, *self.answering)
+        steps = [log[number] for number in self.timed]
+        seconds = sum(step["seconds"] for step in steps)
+        done = sum(step["seconds"] * step[f"{self.unit}_per_second"] for step in steps)
+        return {
+            "training /s": done / seconds,
+            "host's share of a step, %": 100 * median(step["host_share"] for step in steps),
+            "train's start, compiling and end, s": wall - seconds / len(steps) * len(log),
+            **json.loads(answered),
+        }
 
-    def baseline(self, python: str, precision: str) -> dict[str, Any]:
-        options = {**self.sizes, "dtype": precision, "repeats": self.steps}
-        flags = (f"--{name}={value}" for name, value in options.items())
-        script = Path(os.environ["GRMR_SHARED"], "baselines", self.script)
-        return json.loads(output_of(python, script, *flags))
+    def their_output(self, python: str, precision: str) -> dict[str, Any]:
+        return json.loads(output_of(python, *self.baseline, f"--dtype={precision}"))
+
+    def theirs(self, python: str, precision: str, *, on_cpu: bool) -> dict[str, float]:
+        result = self.their_output(python, precision)
+        if (result["device"] == "cpu") != on_cpu:
+            sys.exit(f"PyTorch runs on {result['device']}. Install both for the same device.")
+        rates = {
+            "training /s": result[f"train_{self.unit}_per_s"],
+            "prediction /s": result[f"predict_{self.unit}_per_s"],
+        }
+        return rates | ({"ask /s": 1000 / result["ask_ms"]} if "--ask" in self.answering else {})
+
+    def _run(self, *command: object) -> str:
+        """The first round finds no compiled program, and the later ones do."""
+        return output_of(*command, JAX_COMPILATION_CACHE_DIR=str(self.scratch / "compiled"))
 
 
-def grmr(scratch: Path, args: argparse.Namespace) -> Workload:
-    batch, tokens, data = args.batch or 8, args.tokens or 352, scratch / "data.json"
-    words = [f"w{number:05}" for number in range(20000)]
-    write_stories(data, words, batch * (args.steps + 1), tokens, args.turns)
-    settings = {
-        "data.train": data,
-        "features.spacy": "blank:en",
-        "features.vectors": "random:300",
-        "train.batch_size": batch,
-    }
-    sizes = {"batch": batch, "tokens": tokens, "turns": args.turns, "question": QUESTION}
-    return Workload("turns", args.steps, "grmr_coqa", settings, "grmr_torch.py", sizes)
+def grmr(scratch: Path, sizes: Sizes, steps: int, *, with_text: bool = False) -> Workload:
+    """The paper's model on random text. `with_text` also times what goes through spaCy."""
+    data, words = scratch / "data.json", [f"w{number:05}" for number in range(20000)]
+    write_stories(data, words, sizes.batch * (steps + 1), sizes.tokens, sizes.turns)
+    settings = {"data.train": data, "features.vectors": "random:300"}
+    settings |= {"features.spacy": "en_core_web_sm" if with_text else "blank:en"}
+    settings |= {"train.batch_size": sizes.batch}
+    options = sizes._asdict() | {"question": QUESTION, "repeats": steps}
+    baseline = shared("baselines/grmr_torch.py"), *(f"--{k}={v}" for k, v in options.items())
+    answering = [data, "--text", "--ask"] if with_text else [data]
+    timed = range(1, steps + 1)
+    return Workload(scratch, "grmr_coqa", settings, "turns", timed, answering, baseline)
 
 
-def bert(scratch: Path, args: argparse.Namespace) -> Workload:
-    """BERT-base without history, as the baseline is, on windows that are exactly full."""
-    batch, tokens, data = args.batch or 4, args.tokens or 384, scratch / "data.json"
-    write_stories(data, single_pieces(), batch, tokens - QUESTION - SPECIAL_TOKENS, args.steps + 1)
-    settings = {
-        "data.train": data,
-        "model.history": "none",
-        "model.window": tokens,
-        "train.batch_size": batch,
-    }
-    sizes = {"batch": batch, "tokens": tokens}
-    return Workload("windows", args.steps, "impfeat_coqa", settings, "bert_torch.py", sizes)
+def real_grmr(scratch: Path, batch: int, steps: int) -> Workload:
+    """PyTorch trains on the same batches, and pads each only to its own longest passage."""
+    train, dev = shared("data/coqa/train.json"), shared("data/coqa/dev.json")
+    settings = {"data.train": train, "data.dev": dev, "features.vectors": "random:300"}
+    settings |= {"train.batch_size": batch}
+    timed, batches, held_out = _plan("grmr_coqa", settings, 3 * steps)
+    held_out.sort(reverse=True)
+    sorted_batches = [held_out[at : at + batch] for at in range(0, len(held_out), batch)]
+    (sizes := scratch / "sizes.json").write_text(json.dumps([batches, sorted_batches]))
+    baseline = HERE / "torch_batches.py", shared("baselines"), sizes
+    settings["data.dev"] = "null"
+    return Workload(scratch, "grmr_coqa", settings, "turns", timed, [dev, "--text"], baseline)
+
+
+def bert(scratch: Path, steps: int, batch: int = 4) -> Workload:
+    """QuAC's windows with their history, against the baseline's full windows without one."""
+    whole = json.loads(shared("data/quac/dev.json").read_text())
+    (dev := scratch / "dev.json").write_text(json.dumps({"data": whole["data"][:4]}))
+    settings = {"data.train": shared("data/quac/train.json"), "train.batch_size": batch}
+    timed, *_ = _plan("impfeat_quac", settings | {"data.dev": dev}, 2 * steps)
+    baseline = shared("baselines/bert_torch.py"), f"--batch={batch}", f"--repeats={steps}"
+    return Workload(scratch, "impfeat_quac", settings, "windows", timed, [dev], baseline)
+
+
+def _plan(preset: str, settings: Mapping[str, object], count: int) -> tuple[list, list, list]:
+    """The first steps that compile nothing, their examples' sizes, and the dev examples' sizes."""
+    from grmr_jax.readers.examples import plan_batches
+    from grmr_jax.runs.config import load_config
+    from grmr_jax.runs.recipes import recipe_to_train
+    from grmr_jax.runs.splits import open_run_splits
+
+    config = load_config(preset, [f"{key}={value}" for key, value in settings.items()])
+    recipe, train = recipe_to_train(config), config.train
+    splits = open_run_splits(config, recipe)
+    examples = recipe.training_examples(splits["train"].parts, train.seed)
+    epoch = plan_batches(examples, train.batch_size, train.shapes).epoch(train.seed, 0)
+    shapes = [batch.shape for batch in epoch]
+    timed = [step for step, shape in enumerate(shapes) if shapes.index(shape) < step][:count]
+    batches = [[examples[index].shape for index in epoch[step].examples] for step in timed]
+    return timed, batches, [each.shape for each in recipe.examples(splits["dev"].parts)]
 
 
 def single_pieces() -> list[str]:
@@ -107,8 +175,9 @@ def write_stories(path: Path, words: Sequence[str], stories: int, tokens: int, t
     path.write_text(json.dumps({"data": list(map(story, range(stories)))}))
 
 
-def output_of(*command: object) -> str:
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+def output_of(*command: object, stdin: str = "", **environment: str) -> str:
+    options: Any = {"input": stdin, "env": os.environ | environment}
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     if result.returncode:
         sys.exit(result.stderr)
     return result.stdout

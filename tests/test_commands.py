@@ -77,7 +77,8 @@ def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(run, tmp_path, monkeyp
     train(tmp_path)
 
     def outcome(folder):
-        lines = [line | {"turns_per_second": 0, "peak_memory_mib": 0} for line in journal(folder)]
+        timings = dict.fromkeys(("turns_per_second", "seconds", "host_share", "peak_memory_mib"))
+        lines = [line | timings for line in journal(folder)]
         return last_state(folder), lines, (folder / "result.json").read_text()
 
     jax.tree.map(np.testing.assert_array_equal, outcome(tmp_path), outcome(run))

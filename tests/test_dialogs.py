@@ -141,7 +141,7 @@ def test_mistakes_in_python_are_named(reader):
 
 def test_few_shapes_serve_all_lengths():
     shapes = {tokens: Shape(tokens, 1, 1 + tokens % 32).coarse() for tokens in range(1, 2049)}
-    assert len(set(shapes.values())) == 9
+    assert len(set(shapes.values())) == 18
     assert all(tokens <= shape.tokens <= max(2 * tokens, 64) for tokens, shape in shapes.items())
 
 

@@ -41,7 +41,8 @@ def test_bfloat16_product_has_the_values_and_derivatives_of_einsum(left, right, 
 
 
 @pytest.mark.parametrize(
-    "spec", ["thd,uhd->htu", "htu,uhd->thd", "thd,htu->uhd", "tu,tw->wu", "htu,htd->hud", "td,ud->ut"]
+    "spec",
+    ["thd,uhd->htu", "htu,uhd->thd", "thd,htu->uhd", "tu,tw->wu", "htu,htd->hud", "td,ud->ut"],
 )
 def test_bfloat16_product_runs_in_any_layout(spec):
     sizes = {"t": 128, "u": 96, "h": 3, "d": 32, "w": 24}

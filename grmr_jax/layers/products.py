@@ -73,9 +73,7 @@ def _evaluate_on_cpu(left: Array, right: Array, *, spec: str) -> Array:
     result = jnp.einsum(
         "...rs,...cs->...rc" if is_turned else "...rs,...sc->...rc",
         arranged(left, left_term, stack, rows, summed),
-        arranged(
-            right, right_term, stack, *right_groups
-        ),
+        arranged(right, right_term, stack, *right_groups),
         preferred_element_type=jnp.float32,
     )
     order = stack + rows + columns

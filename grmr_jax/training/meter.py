@@ -48,6 +48,7 @@ class Meter:
         means = {"learning_rate": rates[-1], "skipped_steps": np.sum(~kept)}
         seconds = time.perf_counter() - self._began
         means[f"{self._unit}_per_second"] = turns.sum() / seconds
+        means["seconds"] = seconds
         means["host_share"] = (self._host_seconds() - self._host_before) / seconds
         if kept.any():
             means["loss"] = losses[kept] @ turns[kept] / max(turns[kept].sum(), 1)
