@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint docs pins
 
 demo: .venv/installed
 	$(BIN)/grmr train
@@ -14,6 +14,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python docs/make_reference.py
 
 pins:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

@@ -6,11 +6,13 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import platformdirs
 
+from grmr_jax import limits
 from grmr_jax.errors import UserError
 
 if TYPE_CHECKING:
@@ -19,31 +21,48 @@ if TYPE_CHECKING:
 AnyPath: TypeAlias = "Path | epath.Path"  # All paths of a run's folder are the second kind.
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. Unlike Path's own method, it lets a name like `~notes` be."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def cache_root() -> Path:
     chosen = os.environ.get("GRMR_CACHE") or platformdirs.user_cache_dir("grmr-jax")
-    return Path(chosen).expanduser().absolute()
+    return expanded(chosen).absolute()
 
 
-def read_text(path: AnyPath) -> str:
+def read_text(path: AnyPath, limit: limits.Limit = limits.FILE) -> str:
     try:
-        with io.TextIOWrapper(path.open("rb"), "utf-8-sig") as text:
-            return text.read()
+        with path.open("rb") as file:
+            size = path.stat().st_size if isinstance(path, Path) and path.is_file() else 0
+            limit.check(size, path)
+            limit.check(len(content := file.read(size or limit.most + 1)), path)  # As for a pipe.
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from error
-    except OSError as error:
-        cause = error.strerror or repr(error)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or repr(error)
         raise UserError(f"Cannot read {path}: {cause}. Check the path.") from error
 
 
 def parse_json(text: str, origin: object) -> Any:
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{origin} is not valid JSON: {error}. Mend or replace it.") from error
+        value = json.loads(text)
+    except RecursionError as error:
+        raise limits.NESTING.refusal(origin) from error
+    except ValueError as error:
+        # UTF-16 without a byte-order mark passes for UTF-8.
+        remedy = "Save it as UTF-8" if "\0" in text[:4] else "Mend or replace it"
+        raise UserError(f"{origin} is not valid JSON: {error}. {remedy}.") from error
+    level, depth = [value], 0
+    while nested := [each for each in level if type(each) in (dict, list)]:
+        limits.NESTING.check(depth := depth + 1, origin)
+        level = [*chain.from_iterable(x.values() if type(x) is dict else x for x in nested)]
+    return value
 
 
-def read_json(path: AnyPath) -> Any:
-    return parse_json(read_text(path), path)
+def read_json(path: AnyPath, limit: limits.Limit = limits.FILE) -> Any:
+    return parse_json(read_text(path, limit), path)
 
 
 @contextmanager

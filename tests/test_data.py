@@ -49,7 +49,11 @@ def dialog(file):
         (coqa_file, lambda f: story(f)["questions"].reverse(), "'raft' has its turns out of order"),
         (coqa_file, lambda f: story(f)["answers"].pop(), "'raft' don't match its turns"),
         (coqa_file, lambda f: story(f).update(id="fair"), "conversation 'fair' 2 times"),
-        (coqa_file, lambda f: story(f).update(story=" "), "passage of 'raft' is blank"),
+        (
+            coqa_file,
+            lambda f: story(f).update(story=" ", answers=[]),
+            "'raft': the passage is blank",
+        ),
         (coqa_file, lambda f: f["data"].clear(), "no questions"),
         (coqa_file, lambda f: f.pop("data"), "neither CoQA's layout nor QuAC's"),
         (
@@ -71,7 +75,7 @@ def test_a_faulty_file_is_named_with_its_fault(tmp_path, make, spoil, message):
     [
         (b'{"data": [', "not valid JSON"),
         ("{}".encode("utf-16"), "not UTF-8"),
-        (b"[" * 10**6, "JSON"),
+        (b"[" * 10**6, "nesting"),
     ],
     ids=["cut short", "utf-16", "deep"],
 )

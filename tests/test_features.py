@@ -3,8 +3,10 @@ import os
 import jax
 import numpy as np
 import pytest
+import spacy
 from samples import STORY, coqa_file, quac_file, saved
 
+from grmr_jax import cache
 from grmr_jax.data import sources
 from grmr_jax.errors import UserError
 from grmr_jax.readers.grmr import features
@@ -66,3 +68,21 @@ def test_a_damaged_cache_is_refused_by_path_and_rebuilt_from_its_data(tmp_path, 
     with pytest.raises(UserError, match="no whole features"):
         features.open_features(folder)
     assert len(features.open_features(prepared(tmp_path, coqa_file())).conversations) == 2
+
+
+def test_workers_make_the_same_features_as_one_process(tmp_path, monkeypatch):
+    pipeline = spacy.blank("en")
+    for name in "tagger", "ner":
+        pipeline.add_pipe(name).add_label("X")
+    pipeline.add_pipe("lemmatizer", config={"mode": "lookup"})
+    pipeline.initialize()
+    pipeline.to_disk(tmp_path / "pipeline")
+    config = FeatureConfig(spacy=str(tmp_path / "pipeline"), vectors="random:4")
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+
+    def files(chunk):
+        monkeypatch.setattr(features, "CHUNK", chunk)
+        monkeypatch.setenv("GRMR_CACHE", str(tmp_path / str(chunk)))
+        return cache.checksums(features.prepare(sources.load("demo:dev[:12]"), config))
+
+    assert files(2) == files(64)

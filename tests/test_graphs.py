@@ -15,7 +15,7 @@ from samples import ENCODERS, STORED, STORY, own_file, saved_lines
 import grmr_jax
 from grmr_jax.data import sources
 from grmr_jax.export import graphs, stablehlo
-from grmr_jax.memory.rule import named_arrays
+from grmr_jax.layers.trees import named_arrays
 from grmr_jax.runs.trained import Trained
 
 HAS_ONNX = importlib.util.find_spec("jax2onnx") is not None

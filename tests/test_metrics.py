@@ -1,6 +1,9 @@
 import json
+from itertools import combinations
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Answer, Conversation, Dataset, Turn
@@ -100,6 +103,7 @@ def test_quac_filter_and_human_equivalence():
             "unanswerable_accuracy": None,
             "turns": 5,
             "missing": 1,
+            "extra": 0,
         }
     )
 
@@ -121,3 +125,26 @@ def test_scores_equal_the_official_scripts(real_data):
         for name, expected in official.items():
             row = rows.get(name, dict.fromkeys(expected, 0))
             assert {key: round(row[key], 1) for key in expected} == expected, (case, name)
+
+
+TEXTS = st.lists(st.sampled_from(["raft", "Oar", "the", "sail,", "“é”", "-"]), max_size=4).map(
+    " ".join
+)
+
+
+@given(TEXTS, st.lists(TEXTS, min_size=1, max_size=4), st.sampled_from(["coqa", "quac"]))
+def test_f1_is_the_mean_best_overlap_with_each_reference_left_out(said, references, layout):
+    def bag(text):
+        kept = [word.strip(",-") for word in text.lower().split()]
+        return [word for word in kept if word not in ("", "the")]
+
+    def f1(reference):
+        one, other = bag(said), bag(reference)
+        shared = sum(min(one.count(word), other.count(word)) for word in set(one))
+        return 2 * shared / len(one + other) if one or other else float(layout == "coqa")
+
+    subsets = list(combinations(references, max(len(references) - 1, 1)))
+    expected = 100 * sum(max(map(f1, subset)) for subset in subsets) / len(subsets)
+    for text, order in (said, references), (f"An {said.upper()}!", references[::-1]):
+        scores = score(dataset(layout, [order]), {"0.0": Answer(text)})
+        assert scores.get("unfiltered_f1", scores["f1"]) == pytest.approx(expected)

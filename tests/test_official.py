@@ -1,16 +1,18 @@
 """The TFDS builders, against a server on loopback."""
 
 import hashlib
+import shutil
 import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from samples import coqa_file, quac_file, saved
+from samples import ENCODERS, coqa_file, quac_file, saved
 
 from grmr_jax.data import official, sources
 from grmr_jax.errors import UserError
+from grmr_jax.text import encoders
 
 
 @pytest.fixture
@@ -63,6 +65,37 @@ def test_a_wrong_or_missing_download_is_refused_and_not_remembered(publish, tmp_
     with pytest.raises(UserError, match=r"dev\.json yourself"):
         sources.load("coqa:dev")
     assert sources.load(saved(tmp_path / "dev.json", coqa_file())) == sources.load("coqa:dev")
+
+
+def test_a_download_that_is_cut_short_is_not_kept(publish, empty_cache, monkeypatch):
+    publish("coqa", train=coqa_file(), dev=coqa_file())
+    monkeypatch.setattr(
+        SimpleHTTPRequestHandler, "copyfile", lambda _, f, out: out.write(f.read(9))
+    )
+    with pytest.raises(UserError, match=r"dev\.json yourself"):
+        sources.load("coqa:dev")
+    assert [each.suffix for each in (empty_cache / "official").iterdir()] in ([], [".lock"])
+
+
+def test_a_damaged_data_set_is_built_again(publish, empty_cache):
+    publish("coqa", train=coqa_file(), dev=coqa_file())
+    whole = sources.load("coqa:dev")
+    [file] = empty_cache.rglob("*dev.array_record*")
+    file.write_bytes(bytes(file.stat().st_size))
+    assert sources.load("coqa:dev") == whole
+
+
+def test_an_encoder_with_the_wrong_checksum_is_not_kept(tmp_path, monkeypatch):
+    snapshot = shutil.copytree(ENCODERS / "bert", tmp_path / "snapshot")
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: snapshot)
+    weights = snapshot / "model.safetensors"
+    (blob := tmp_path / "blobs" / hashlib.sha256(weights.read_bytes()).hexdigest()).parent.mkdir()
+    weights.symlink_to(weights.rename(blob))
+    assert encoders.fetch("some/bert").folder == snapshot
+    blob.write_bytes(blob.read_bytes()[:-1] + b"x")
+    with pytest.raises(UserError, match="wrong checksum"):
+        encoders.fetch("some/bert")
+    assert not blob.exists()
 
 
 def test_an_unknown_split():

@@ -17,7 +17,7 @@ def gist(answer):
     return answer.text, pytest.approx(answer.score, abs=1e-5)
 
 
-@pytest.mark.parametrize("name", ["run-1", "run-2"])
+@pytest.mark.parametrize("name", ["run-1", "run-2", "run-3"])
 def test_a_run_answers_resumes_and_exports(name, tmp_path):
     run = shutil.copytree(STORED / name, tmp_path / name)
     assert gist(grmr_jax.load(run).start(STORY).ask("When?")) == ("unknown", 0.057226)
@@ -31,8 +31,11 @@ def test_a_run_answers_resumes_and_exports(name, tmp_path):
 @pytest.mark.parametrize(
     ("reader", "expected"), [("grmr", ("yes", 0.060128)), ("bert", ("e w", 0.050340))]
 )
-def test_a_bundle_resumes_its_dialog(reader, expected):
-    dialog = grmr_jax.load(STORED / f"{reader}-bundle-1").resume(
-        STORED / f"{reader}-dialog-1.state"
-    )
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_bundle_resumes_its_dialog(reader, expected, version):
+    loaded = grmr_jax.load(STORED / f"{reader}-bundle-{version}")
+    if version == 1:
+        dialog = loaded.resume(STORED / f"{reader}-dialog-1.state")
+    else:  # The same training, but for rounding, so the state is not its own.
+        (dialog := loaded.start(STORY)).ask("What did Nora build?")
     assert dialog.passage == STORY and gist(dialog.ask("When?")) == expected

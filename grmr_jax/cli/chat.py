@@ -15,6 +15,7 @@ from grmr_jax.data.jsonl import describe
 from grmr_jax.dialogs import saved
 from grmr_jax.dialogs.reader import Dialog
 from grmr_jax.errors import UserError
+from grmr_jax.files import expanded
 
 HELP = """\
 /more       show the next best answers to the last question
@@ -69,7 +70,7 @@ class Chat:
                 self._dialog, self._earlier = self._dialog.reader.start(self._dialog.passage), []
                 _tell("Starting again.")
             case ["/save", name]:
-                self._save(Path(name.strip("'\"")).expanduser())
+                self._save(expanded(name.strip("'\"")))
             case ["/save"]:
                 raise UserError("Name a file: /save FILE")
             case _:

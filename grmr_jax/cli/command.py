@@ -1,5 +1,6 @@
 """What all commands share: their handling of mistakes, and some options."""
 
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,15 @@ import click
 from grmr_jax.cli.display import printable
 from grmr_jax.cli.logs import configure_logs
 from grmr_jax.errors import Interrupted, UserError
+from grmr_jax.files import expanded
 
-PATH = click.Path(path_type=Path)
+
+class _Path(click.Path):
+    def convert(self, value: Any, *context: Any) -> Any:
+        return super().convert(expanded(value), *context)
+
+
+PATH = _Path(path_type=Path)
 data_option = click.option(
     "--data", required=True, metavar="DATA", help="A file, or a split: coqa:dev."
 )
@@ -34,6 +42,14 @@ class Command(click.Command):
             raise  # Click ends quietly on it.
         except (UserError, OSError) as error:
             raise _Mistake(printable(str(error))) from error
+        except (MemoryError, RuntimeError) as error:
+            if not (isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)):
+                raise
+            raise _Mistake(
+                "Out of memory. Give less or shorter text, or lower train.batch_size."
+            ) from error
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
         except Interrupted as stop:
             click.echo(stop, err=True)
             ctx.exit(128 + stop.signal)  # As a shell reports a process that the signal ended.

@@ -13,11 +13,12 @@ _QUAC_LABELS = {
     "yesno_accuracy": "yesno accuracy",
     "followup_accuracy": "followup accuracy",
 }
+_HARMLESS = "\n\u200c\u200d"  # The joiners are part of Persian words and of emoji.
 
 
 def printable(text: str) -> str:
     """`text` with its control characters spelled out, so that a file can't drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() or c in _HARMLESS else ascii(c)[1:-1] for c in text)
 
 
 def score_table(scores: Mapping[str, Any]) -> str:
@@ -28,6 +29,10 @@ def score_table(scores: Mapping[str, Any]) -> str:
         lines.append(
             f"{scores['missing']} of {scores['turns']} turns have no prediction and score 0."
         )
+    if scores.get("extra"):
+        lines.append(f"{scores['extra']} predictions are for no question of this data.")
+    if scores.get("trained_on"):
+        lines.append(f"The model was trained on {scores['trained_on']} of these conversations.")
     return "\n".join(lines)
 
 

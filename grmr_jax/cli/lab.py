@@ -11,7 +11,11 @@ from grmr_jax.errors import UserError
 
 _SLICINGS = "turn", "kind", "domain", "distance"
 _split = click.option(
-    "--split", type=click.Choice(["dev", "test"]), default="dev", show_default=True
+    "--split",
+    type=click.Choice(["dev", "test"]),
+    default="dev",
+    show_default=True,
+    help="Whose scores.",
 )
 _moved = click.option("--data", multiple=True, help="Where the split's file is, if it has moved.")
 
@@ -61,6 +65,7 @@ def sweep(
     type=click.Choice(["text", "markdown", "csv", "json"]),
     default="text",
     show_default=True,
+    help="CSV and JSON have an interval for every slice.",
 )
 def compare(
     runs: tuple[str, ...], split: str, data: tuple[str, ...], by: tuple[str, ...], form: str
@@ -79,10 +84,16 @@ def compare(
 @click.command(cls=Command)
 @click.argument("run")
 @click.argument("other", required=False)
-@click.option("--out", type=PATH, default="report.html", show_default=True)
+@click.option("--out", type=PATH, default="report.html", show_default=True, help="The page.")
 @_split
 @_moved
-@click.option("--conversations", type=click.IntRange(1), default=25, show_default=True)
+@click.option(
+    "--conversations",
+    type=click.IntRange(1),
+    default=25,
+    show_default=True,
+    help="How many are shown.",
+)
 @overrides_option
 def report(
     run: str,
@@ -103,7 +114,7 @@ def report(
     from grmr_jax.runs.config import parse_overrides
 
     results = [open_result(each, split, data) for each in (run, other) if each]
-    write_text(out.expanduser(), render(results, split, conversations, parse_overrides(overrides)))
+    write_text(out, render(results, split, conversations, parse_overrides(overrides)))
     click.echo(printable(f"Wrote {out}."))
 
 

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that help and scoring start quickly."""
 
 import json
+import signal
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,6 +15,7 @@ from grmr_jax.cli.cluster import cluster_options, join_cluster
 from grmr_jax.cli.command import PATH, Command, data_option, json_option, overrides_option
 from grmr_jax.cli.display import printable, score_table
 from grmr_jax.errors import UserError
+from grmr_jax.files import expanded
 
 if TYPE_CHECKING:
     from grmr_jax.runs.trained import Trained
@@ -28,8 +30,10 @@ def main() -> None:
 def run(*command: str) -> None:
     """As a process's whole work. `command` stands ahead of the arguments."""
     arguments = [*command, *sys.argv[1:]]
-    if arguments and arguments[0] in ("train", "eval", "predict"):
+    if arguments[:1] in (["train"], ["eval"], ["predict"]):
         restart_with_huge_pages()
+    if arguments[:1] in (["predict"], ["export"]):  # So that they remove their drafts.
+        signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     main(arguments, prog_name="grmr")
 
 
@@ -54,7 +58,7 @@ def train(config: str, workdir: str | None, overrides: tuple[str, ...], **cluste
 
     result = train(settings, workdir)
     if speaks:
-        click.echo(summarise_run(settings, workdir, result))
+        click.echo(printable(summarise_run(settings, workdir, result)))
 
 
 @main.command(cls=Command)
@@ -74,7 +78,7 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
     recipe = parent.recipe(settings) if parent else recipe_to_train(settings)
     for name, split in open_run_splits(settings, recipe).items():
         for part in split.parts:
-            click.echo(f"data.{name}: {part.folder}")
+            click.echo(printable(f"data.{name}: {part.folder}"))
 
 
 @main.command("eval", cls=Command)
@@ -135,7 +139,7 @@ def score(data: str, predictions: Path | None, human: bool, as_json: bool) -> No
     if predictions is None:
         scores = scoring.score_humans(dataset)
     else:
-        scores = scoring.score(dataset, sources.read_predictions(predictions.expanduser(), dataset))
+        scores = scoring.score(dataset, sources.read_predictions(predictions, dataset))
     click.echo(json.dumps(scores) if as_json else score_table(scores))
 
 
@@ -187,7 +191,7 @@ def chat(
     from grmr_jax.dialogs.reader import Reader
     from grmr_jax.files import read_text
 
-    text = read_text(passage.expanduser()) if passage else ""
+    text = read_text(passage) if passage else ""
     if passage:
         require_passage(text, str(passage))
     reader = Reader(_trained(model, overrides))
@@ -211,7 +215,7 @@ def export(model: str, out: Path, form: str, overrides: tuple[str, ...]) -> None
     from grmr_jax.export.folder import export
     from grmr_jax.runs.config import parse_overrides
 
-    click.echo(printable(export(model, out.expanduser(), form, parse_overrides(overrides))))
+    click.echo(printable(export(model, out, form, parse_overrides(overrides))))
 
 
 def _trained(model: str, overrides: tuple[str, ...]) -> "Trained":
@@ -222,6 +226,6 @@ def _trained(model: str, overrides: tuple[str, ...]) -> "Trained":
 
 
 def _output(path: Path, option: str, data: str) -> Path:
-    if path.expanduser().resolve() == Path(data).expanduser().resolve():
+    if path.resolve() == expanded(data).resolve():
         raise UserError(f"{option} would overwrite the data, {data}. Choose another file.")
-    return path.expanduser()
+    return path

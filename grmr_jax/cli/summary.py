@@ -33,12 +33,12 @@ def _demo_sections(source: str, workdir: str) -> list[str]:
     f1 = percent([turn_f1(turn, answers[turn.id].text) for turn in follow_ups])
     sample = dataset.conversations[0]
     lines = [
-        f"  {turn.question:<36}{answers[turn.id].text:<14}(gold: {turn.references[0]})"
+        f"  {turn.question:<36}{answers[turn.id].text:<13} (gold: {turn.references[0]})"
         for turn in sample.turns
     ]
     return [
         f"F1 on the follow-up questions, which need the history: {f1:.1f}",
         "\n".join(["The first test conversation:", textwrap.fill(sample.passage, 88), *lines]),
-        "The demo's data is synthetic. Its scores show that the model learns to use its memory,\n"
+        "The demo's data is synthetic. Its scores show how well the model uses its memory,\n"
         "and say nothing about real conversations.",
     ]

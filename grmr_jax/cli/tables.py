@@ -14,7 +14,10 @@ from tabulate import tabulate
 from grmr_jax.cli.display import printable
 from grmr_jax.lab.compare import CONFIDENCE, Line
 
-_HEADINGS = "", "history", "seeds", "F1", "difference", f"{CONFIDENCE}% interval", "paper's F1"
+_HEADINGS = (
+    *("", "history", "seeds", "F1", "difference", f"{CONFIDENCE}% interval", "paper's F1"),
+    "conversations trained on",
+)
 
 
 def comparison(lines: Sequence[Line], form: str) -> str:
@@ -61,6 +64,7 @@ def _summary(line: Line) -> list[str]:
         difference,
         interval,
         paper,
+        str(line.trained_on or ""),
     ]
 
 

@@ -60,6 +60,11 @@ class Conversation:
     turns: tuple[Turn, ...]
     domain: str = ""
 
+    def signature(self) -> str:
+        """It knows the conversation again under another id, in another layout, or cut short."""
+        words = f"{self.passage} {self.turns[0].question}".split()
+        return hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -3,9 +3,9 @@
 import json
 import string
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
 from grmr_jax.data.conversations import Answer, Answered, Conversation, Dataset, Kind, Turn
 from grmr_jax.data.records import Record, validated
@@ -30,8 +30,22 @@ class Question(Record):
 
 
 class Reply(Question):
-    span_start: int = -1
-    span_end: int = -1
+    span_start: int | None = None
+    span_end: int | None = None
+    span_text: str | None = None
+
+    @property
+    def rationale(self) -> tuple[int, int] | None:
+        start, end = self.span_start, self.span_end
+        return (start, end) if start is not None and end is not None and 0 <= start < end else None
+
+    def fits(self, story: str) -> bool:
+        if self.rationale is None:
+            return True
+        start, end = self.rationale
+        if self.span_text is None:
+            return end <= len(story)
+        return end < 2**31 and story[start:end].split() == self.span_text.split()
 
 
 class Story(Record):
@@ -39,8 +53,10 @@ class Story(Record):
     story: str
     source: str = "other"
     questions: list[Question]
-    answers: list[Reply] = []
-    additional_answers: dict[str, list[Reply]] = {}
+    answers: Annotated[list[Reply], BeforeValidator(lambda given: given or [])] = []
+    additional_answers: Annotated[
+        dict[str, list[Reply]], BeforeValidator(lambda given: given or {})
+    ] = {}
 
     @model_validator(mode="after")
     def check(self) -> Self:
@@ -50,6 +66,12 @@ class Story(Record):
         for replies in filter(None, (self.answers, *self.additional_answers.values())):
             if [reply.turn_id for reply in replies] != asked:
                 raise ValueError(f"the answers of story {self.id!r} don't match its turns")
+        for reply in self.answers:  # The others' rationales are not used.
+            if not reply.fits(self.story):
+                raise ValueError(
+                    f"in story {self.id!r}, the offsets of answer {reply.turn_id} don't mark its "
+                    "span_text in the story. Mend them, or leave them out"
+                )
         return self
 
 
@@ -92,13 +114,11 @@ def _conversation(story: Story) -> Conversation:
 
 
 def _answer(reply: Reply) -> Answer:
-    kind = kind_of(reply.input_text)
-    if 0 <= reply.span_start < reply.span_end:
-        return Answer(reply.input_text, kind, reply.span_start, reply.span_end)
-    return Answer(reply.input_text, kind)
+    start, end = reply.rationale or (None, None)
+    return Answer(reply.input_text, kind_of(reply.input_text), start, end)
 
 
-def parse_predictions(path: AnyPath) -> Iterator[tuple[str, Answer]]:
+def parse_predictions(path: AnyPath, _dataset: Dataset) -> Iterator[tuple[str, Answer]]:
     expected = "CoQA predictions: a JSON list of {id, turn_id, answer}"
     for record in validated(list[Prediction], read_json(path), path, expected):
         yield turn_id(record.id, record.turn_id), Answer(record.answer)

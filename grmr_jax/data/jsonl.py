@@ -5,18 +5,21 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, NonNegativeInt, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from grmr_jax.data import coqa
 from grmr_jax.data.conversations import Answer, Answered, Conversation, Dataset, Kind, Turn
 from grmr_jax.data.quac import CANNOTANSWER
 from grmr_jax.data.records import Record, validated_lines
+from grmr_jax.errors import UserError
 from grmr_jax.files import AnyPath, read_text
 
 KIND_TEXTS = coqa.KIND_TEXTS
 MAX_ANSWER_TOKENS = coqa.MAX_ANSWER_TOKENS
 SUFFIX = "jsonl"
 EXAMPLE = '{"id": ..., "passage": ..., "turns": [{"question": ..., "answer": ...}]}'
+
+Offset = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 def _several(value: object) -> object:
@@ -26,8 +29,8 @@ def _several(value: object) -> object:
 class Exchange(Record):
     question: str
     answer: Annotated[list[str], BeforeValidator(_several)] = []  # The first is trained on.
-    start: NonNegativeInt | None = None
-    end: NonNegativeInt | None = None
+    start: Offset | None = None
+    end: Offset | None = None
 
     @model_validator(mode="after")
     def tidy(self) -> Self:
@@ -49,7 +52,7 @@ class Line(Record):
                 continue
             text, (start, end) = turn.answer[0], _bounds(turn)
             marked = self.passage[start:end] if start >= 0 else ""
-            if coqa.kind_of(text) is Kind.SPAN and marked != text:
+            if coqa.kind_of(text) is Kind.SPAN and (marked != text or end > len(self.passage)):
                 raise ValueError(
                     f"the answer of turn {number} is {text!r}, but its offsets mark "
                     f"{marked[:80]!r}. Mend them, or leave them out"
@@ -58,6 +61,7 @@ class Line(Record):
 
 
 class Said(Record):
+    question: str | None = None
     answer: str
 
 
@@ -92,7 +96,8 @@ def _answer(turn: Exchange, passage: str) -> Answer:
     if (turn.start, turn.end) != (None, None):
         return Answer(text, kind, *_bounds(turn))
     # An answer that isn't there word for word is matched by F1, once the passage has tokens.
-    found = re.search(rf"(?<!\w){re.escape(text.strip())}(?!\w)", passage)
+    whole_words = rf"(?<!\w){re.escape(text.strip())}(?!\w)"
+    found = re.search(whole_words, passage) if text.strip() in passage else None
     return Answer(text, kind, *found.span()) if found else Answer(text, kind)
 
 
@@ -103,11 +108,19 @@ def _bounds(turn: Exchange) -> tuple[int, int]:
     return start, start + length if turn.end is None else turn.end
 
 
-def parse_predictions(path: AnyPath) -> Iterator[tuple[str, Answer]]:
+def parse_predictions(path: AnyPath, dataset: Dataset) -> Iterator[tuple[str, Answer]]:
+    """Ids such as 1, 2, 3 recur from file to file, so any questions are compared too."""
     expected = 'predictions, a conversation a line: {"id": ..., "turns": [{"answer": ...}]}'
+    questions = {turn.id: turn.question for turn in dataset.turns()}
     for record in validated_lines(Prediction, read_text(path), path, expected):
         for number, turn in enumerate(record.turns, start=1):
-            yield coqa.turn_id(record.id, number), Answer(turn.answer)
+            asked = questions.get(key := coqa.turn_id(record.id, number))
+            if None not in (asked, turn.question) and asked != turn.question:
+                raise UserError(
+                    f"{path}: turn {number} of {record.id!r} answers {turn.question!r}, but the "
+                    f"data asks {asked!r}. Is it for another file?"
+                )
+            yield key, Answer(turn.answer)
 
 
 def format_predictions(answered: Iterable[Answered]) -> Iterator[str]:

@@ -5,6 +5,7 @@ conversation in each example, in the order of the file.
 """
 
 import contextlib
+import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,12 +14,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import tensorflow_datasets as tfds
-from filelock import FileLock
 
+from grmr_jax import cache
 from grmr_jax.data import coqa, quac
 from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Layout, Turn
 from grmr_jax.errors import UserError
-from grmr_jax.files import cache_root, read_json
+from grmr_jax.files import read_json
 
 NO_OFFSET = -1
 
@@ -120,27 +121,30 @@ BUILDERS: dict[str, type[_Conversations]] = {"coqa": GrmrCoqa, "quac": GrmrQuac}
 
 def load(name: str, split: str) -> Dataset:
     """Download, check and build the data set unless the cache has it, and read a split."""
-    builder_class, root = BUILDERS[name], cache_root() / "tfds"
-    if split not in builder_class.FILES:
-        choices = ", ".join(builder_class.FILES)
+    builder = BUILDERS[name]
+    if split not in builder.FILES:
+        choices = ", ".join(builder.FILES)
         raise UserError(f"{name} has no public split {split!r}. Choose from {choices}.")
-    root.mkdir(parents=True, exist_ok=True)
-    # TFDS reports its progress on standard output, which is for results.
-    with FileLock(root / f"{name}.lock"), contextlib.redirect_stdout(sys.stderr):
-        builder = builder_class(data_dir=root)
+
+    def build(folder: Path) -> None:
         config = tfds.download.DownloadConfig(try_download_gcs=False)
         try:
-            builder.download_and_prepare(download_config=config)
+            builder(data_dir=folder).download_and_prepare(download_config=config)
         except (
             OSError,
             tfds.download.DownloadError,
             tfds.download.download_manager.NonMatchingChecksumError,
         ) as error:
             raise UserError(
-                f"Could not get {name}: {error}\nDownload {builder_class.FILES[split].url} "
+                f"Could not get {name}: {error}\nDownload {builder.FILES[split].url} "
                 f"yourself, and give its path in place of {name}:{split}."
             ) from error
-    return Dataset(builder.LAYOUT, tuple(map(_from_example, builder.as_data_source(split))))
+        shutil.rmtree(folder / "downloads")
+
+    inputs = name, str(builder.VERSION), [file.sha256 for file in builder.FILES.values()]
+    with contextlib.redirect_stdout(sys.stderr):  # TFDS reports its progress where results go.
+        examples = builder(data_dir=cache.cached("official", inputs, build)).as_data_source(split)
+    return Dataset(builder.LAYOUT, tuple(map(_from_example, examples)))
 
 
 def _to_example(conversation: Conversation) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """QuAC's layouts for data and for predictions."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise, starmap
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -15,6 +17,8 @@ KIND_TEXTS = {Kind.UNKNOWN: CANNOTANSWER}
 MAX_ANSWER_TOKENS = 35
 SUFFIX = "jsonl"
 
+_NUMBERED = re.compile(r"(?P<dialog>.*)_q#(?P<turn>[0-9]{1,9})")
+
 
 class Span(Record):
     text: str
@@ -24,29 +28,38 @@ class Span(Record):
 class Question(Record):
     id: str
     question: str
-    answers: list[Span] = []
+    answers: list[Span] | None = None
     orig_answer: Span | None = None
     yesno: Literal["y", "n", "x"] | None = None
     followup: Literal["y", "m", "n"] | None = None
 
     @property
     def target(self) -> Span | None:
-        return self.orig_answer or next(iter(self.answers), None)
+        return self.orig_answer or next(iter(self.answers or ()), None)
 
 
 class Dialog(Record):
-    id: str
+    id: str | None = None
     context: str
     qas: list[Question]
 
     @model_validator(mode="after")
     def check(self) -> Self:
+        numbered = (_NUMBERED.fullmatch(question.id) for question in self.qas)
+        for before, after in pairwise(filter(None, numbered)):
+            if before["dialog"] == after["dialog"] and int(before["turn"]) > int(after["turn"]):
+                raise ValueError(
+                    f"{before[0]!r} stands before {after[0]!r}. Put the turns in order"
+                )
         for question in self.qas:
             span = question.target
             if span is None or span.answer_start is None or span.text == CANNOTANSWER:
                 continue
             if span.answer_start < 0 or not self.context.startswith(span.text, span.answer_start):
-                raise ValueError(f"the answer to {question.id!r} isn't at its answer_start")
+                raise ValueError(
+                    f"the answer to {question.id!r} isn't at its answer_start. Mend that, or leave "
+                    "it out"
+                )
         return self
 
 
@@ -76,12 +89,13 @@ class Prediction(Record):
 def parse(value: object, origin: object) -> Dataset:
     articles = validated(File, value, origin, "QuAC's layout").data
     dialogs = (dialog for article in articles for dialog in article.paragraphs)
-    return Dataset("quac", tuple(map(_conversation, dialogs)))
+    return Dataset("quac", tuple(starmap(_conversation, enumerate(dialogs))))
 
 
-def _conversation(dialog: Dialog) -> Conversation:
+def _conversation(number: int, dialog: Dialog) -> Conversation:
     passage = dialog.context.removesuffix(f" {CANNOTANSWER}")
-    return Conversation(dialog.id, passage, tuple(map(_turn, dialog.qas)))
+    name = f"dialog {number + 1}" if dialog.id is None else dialog.id
+    return Conversation(name, passage, tuple(map(_turn, dialog.qas)))
 
 
 def _turn(question: Question) -> Turn:
@@ -96,7 +110,7 @@ def _turn(question: Question) -> Turn:
     return Turn(question.id, question.question, answer, references)
 
 
-def parse_predictions(path: AnyPath) -> Iterator[tuple[str, Answer]]:
+def parse_predictions(path: AnyPath, _dataset: Dataset) -> Iterator[tuple[str, Answer]]:
     expected = "QuAC predictions: a line for each dialog, with the lists qid and best_span_str"
     for record in validated_lines(Prediction, read_text(path), path, expected):
         columns = record.qid, record.best_span_str, record.yesno, record.followup

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
+from grmr_jax import limits
 from grmr_jax.errors import UserError
 from grmr_jax.files import parse_json
 
@@ -18,9 +20,14 @@ class Record(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
+@cache
+def _adapter(schema: Any) -> TypeAdapter:
+    return TypeAdapter(schema)
+
+
 def validated(schema: type[T], value: object, origin: object, expected: str) -> T:
     try:
-        return TypeAdapter(schema).validate_python(value)
+        return _adapter(schema).validate_python(value)  # type: ignore[arg-type]
     except ValidationError as error:
         fault = error.errors()[0]
         place = "".join(f"[{step!r}]" for step in fault["loc"]) or "the top level"
@@ -36,9 +43,10 @@ def validated_lines(schema: type[T], text: str, origin: object, expected: str) -
             yield validated(schema, parse_json(line, place), place, expected)
 
 
-def require_text(text: object, what: str) -> None:
+def require_text(text: object, what: str, limit: limits.Limit = limits.QUESTION) -> None:
     if not isinstance(text, str):
         raise UserError(f"{what} must be a str, and is a {type(text).__name__}.")
+    limit.check(len(text), what)
     try:
         text.encode()
     except UnicodeEncodeError as error:
@@ -48,7 +56,7 @@ def require_text(text: object, what: str) -> None:
 
 
 def require_passage(passage: str, what: str) -> None:
-    require_text(passage, what)
+    require_text(passage, what, limits.PASSAGE)
     if not passage.strip():
         raise UserError(f"{what} is blank. Give the text that the questions are about.")
 

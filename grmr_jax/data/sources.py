@@ -4,16 +4,17 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from grmr_jax import limits
 from grmr_jax.data import coqa, jsonl, probe, quac, synthetic
-from grmr_jax.data.conversations import Dataset, Predictions
+from grmr_jax.data.conversations import Conversation, Dataset, Predictions
 from grmr_jax.data.records import require_passage, require_text, require_unique
 from grmr_jax.errors import UserError
-from grmr_jax.files import AnyPath, parse_json, read_text, write_text
+from grmr_jax.files import AnyPath, expanded, parse_json, read_text, write_text
 
 LAYOUTS = {"coqa": coqa, "quac": quac, "jsonl": jsonl}
 
 _SPLIT = re.compile(
-    r"(?P<name>coqa|quac|demo|probe(?P<reach>[0-9]{1,6})?):(?P<split>[a-z]*)(\[:(?P<count>[0-9]+)\])?"
+    r"(?P<name>coqa|quac|demo|probe(?P<reach>[0-9]{1,6})?):(?P<split>[a-z]*)(\[:(?P<count>[0-9]{1,9})\])?"
 )
 
 
@@ -25,7 +26,7 @@ def load(source: str) -> Dataset:
     """Read a file, a split such as `coqa:dev`, or a split's start such as `coqa:dev[:50]`."""
     named = _SPLIT.fullmatch(source)
     if named is None:
-        return checked(read_file(Path(source).expanduser()), source)
+        return checked(read_file(expanded(source)), source)
     if named["name"] == "demo":
         whole = synthetic.load(named["split"])
     elif named["name"].startswith("probe"):
@@ -71,10 +72,20 @@ def checked(dataset: Dataset, origin: str) -> Dataset:
     if not any(dataset.turns()):
         raise UserError(f"{origin} holds no questions. Give data that has some.")
     for conversation in dataset.conversations:
-        require_passage(conversation.passage, f"{origin}: the passage of {conversation.id!r}")
-    for turn in dataset.turns():
-        require_text(" ".join([turn.question, *turn.references]), f"{origin}: turn {turn.id!r}")
+        require_readable(conversation, f"{origin}: conversation {conversation.id!r}")
     return dataset
+
+
+def require_readable(conversation: Conversation, what: str) -> None:
+    require_text(f"{conversation.id}{conversation.domain}", f"{what}: the id or domain")
+    require_passage(conversation.passage, f"{what}: the passage")
+    limits.TURNS.check(len(conversation.turns), what)
+    for number, turn in enumerate(conversation.turns, start=1):
+        require_text(turn.id, f"{what}: the id of turn {number}")
+        require_text(turn.question, f"{what}: question {number}")
+        limits.REFERENCES.check(len(turn.references), f"{what}: turn {number}")
+        for text in {*turn.references, turn.answer.text if turn.answer else ""}:
+            require_text(text, f"{what}: answer {number}", limits.ANSWER)
 
 
 def require_answers(dataset: Dataset, origin: str) -> None:
@@ -96,7 +107,7 @@ def combine(datasets: Sequence[Dataset], origin: str) -> Dataset:
 
 def read_predictions(path: AnyPath, dataset: Dataset) -> Predictions:
     """Read predictions in the format that goes with `dataset`."""
-    pairs = list(LAYOUTS[dataset.layout].parse_predictions(path))
+    pairs = list(LAYOUTS[dataset.layout].parse_predictions(path, dataset))
     require_unique((turn_id for turn_id, _ in pairs), "a prediction for", path)
     predictions = dict(pairs)
     if not any(turn.id in predictions for turn in dataset.turns()):

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import jax
 
-from grmr_jax.data.conversations import Answer, Conversation, ScoredAnswer, Turn
+from grmr_jax import limits
+from grmr_jax.data.conversations import Answer, Conversation, Kind, ScoredAnswer, Turn
+from grmr_jax.data.records import require_text
 from grmr_jax.dialogs.responder import Responder
 from grmr_jax.dialogs.saved import Contents
 from grmr_jax.inference.decoding import Choice, Pointed, point
@@ -56,8 +58,10 @@ class BertResponder(Responder[State]):
         return Contents(state.transcript.conversation.passage, list(state.turns), {})
 
     def restore(self, contents: Contents) -> State:
-        if not all(turn.answer for turn in contents.turns):
-            raise ValueError("one of its turns has no answer")
+        for turn in contents.turns:
+            require_text(turn.question, "A question in it", limits.PASSAGE)
+            if not (turn.answer and _is_given(turn.answer, contents.passage)):
+                raise ValueError("one of its turns has no answer from its passage")
         return reduce(State.after, contents.turns, self.start(contents.passage))
 
     def _pointing_read(self, model: Bert, window: Inputs) -> Pointed:
@@ -66,3 +70,11 @@ class BertResponder(Responder[State]):
 
     def _window_choice(self, pointed: Pointed, window: Window) -> Choice:
         return self._choice(pointed, window.passage, window.offsets)
+
+
+def _is_given(answer: Answer, passage: str) -> bool:
+    """Whether a reader could have said it."""
+    if answer.kind is not Kind.SPAN:
+        return (answer.start, answer.end, answer.text) == (None, None, answer.kind.value)
+    start, end = answer.start or 0, answer.end or 0
+    return 0 <= start < end <= len(passage) and passage[start:end] == answer.text

@@ -11,8 +11,8 @@ from grmr_jax.data.plan import Shape
 from grmr_jax.dialogs.responder import Responder
 from grmr_jax.dialogs.saved import Contents
 from grmr_jax.inference.decoding import Pointed, point
-from grmr_jax.layers.blueprint import forms
-from grmr_jax.memory.rule import Encoded, filled, named_arrays
+from grmr_jax.layers.trees import filled, forms, named_arrays
+from grmr_jax.memory.rule import Encoded
 from grmr_jax.readers.grmr.inputs import Passage, Pieces, Question
 from grmr_jax.readers.grmr.model import Grmr
 from grmr_jax.readers.grmr.recipe import GrmrRecipe
@@ -55,8 +55,6 @@ class GrmrResponder(Responder[State]):
     def restore(self, contents: Contents) -> State:
         arrays = dict(contents.arrays)
         offsets, length = arrays.pop("offsets"), int(arrays.pop("length"))
-        if not len(offsets) <= length <= 8 * len(contents.passage) + 64:
-            raise ValueError("its length doesn't fit its passage")
         state = self._start(contents.passage, length)
         if not np.array_equal(offsets, state.tokens.offsets):
             raise ValueError("spaCy cut its passage into other tokens than it does now")
@@ -67,7 +65,9 @@ class GrmrResponder(Responder[State]):
     def _start(self, text: str, length: int | None) -> State:
         [tokens] = self._featuriser.tokenizer.passages([text])
         needed, pieces = self._pieces(text, tokens)
-        length = length or Shape(needed, 1, 1).coarse().tokens
+        usual = Shape(needed, 1, 1).coarse().tokens
+        if not needed <= (length := usual if length is None else length) <= 2 * usual:
+            raise ValueError("its length doesn't fit its passage")
         passage = self._placed(self._featuriser.passage(tokens, length))
         return State(text, tokens, passage, *self._begin(passage._replace(pieces=pieces(length))))
 

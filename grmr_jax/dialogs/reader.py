@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import starmap
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from grmr_jax.data.conversations import Conversation, Dataset, ScoredAnswer, Turn
 from grmr_jax.data.records import require_passage, require_text
+from grmr_jax.data.sources import require_readable
 from grmr_jax.dialogs import saved
 from grmr_jax.dialogs.bert import BertResponder
 from grmr_jax.dialogs.grmr import GrmrResponder
 from grmr_jax.dialogs.responder import Responder
 from grmr_jax.errors import UserError
+from grmr_jax.files import expanded
 from grmr_jax.inference.decoding import CANDIDATES
 from grmr_jax.readers.bert.recipe import BertRecipe
 from grmr_jax.readers.grmr.recipe import GrmrRecipe
@@ -41,14 +42,14 @@ class Reader:
         return f"<Reader: {self.trained}>"
 
     def start(self, passage: str) -> "Dialog":
-        require_passage(passage, "The passage")
+        self._check(passage, "The passage")
         return Dialog(self, passage, self._responder.start(passage))
 
     def resume(self, path: str | PathLike[str]) -> "Dialog":
         """Go on from a state that `Dialog.save` wrote with this model."""
-        contents = saved.read(Path(path).expanduser(), self.trained.fingerprint)
+        contents = saved.read(expanded(path), self.trained.fingerprint)
         try:
-            require_passage(contents.passage, f"The passage in {path}")
+            self._check(contents.passage, f"The passage in {path}")
             return Dialog(self, contents.passage, self._responder.restore(contents))
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} can't be resumed: {error}. Start a new dialog.") from error
@@ -77,6 +78,10 @@ class Reader:
                     [choices[turn.id].answer(threshold, alternatives) for turn in each.turns],
                 )
 
+    def _check(self, passage: str, what: str) -> None:
+        require_passage(passage, what)
+        self.trained.model.recipe.check_passage(passage, what)
+
 
 class Dialog:
     """A conversation about one passage. Dialogs share nothing that changes."""
@@ -99,7 +104,7 @@ class Dialog:
 
     def save(self, path: str | PathLike[str]) -> None:
         contents = self.reader._responder.store(self._state)
-        saved.write(Path(path).expanduser(), contents, self.reader.trained.fingerprint)
+        saved.write(expanded(path), contents, self.reader.trained.fingerprint)
 
 
 def _asked(dataset: Dataset, conversations: Sequence[Conversation]) -> Dataset:
@@ -114,11 +119,10 @@ def _asked(dataset: Dataset, conversations: Sequence[Conversation]) -> Dataset:
 def _conversation(number: int, pair: tuple[str, Sequence[str]]) -> Conversation:
     match pair:
         case passage, [*questions]:
-            require_passage(passage, f"The passage of conversation {number}")
-            for question in questions:
-                require_text(question, f"A question of conversation {number}")
             turns = (Turn(f"{number}#{turn}", text) for turn, text in enumerate(questions))
-            return Conversation(number, passage, tuple(turns))
+            conversation = Conversation(number, passage, tuple(turns))
+            require_readable(conversation, f"Conversation {number}")
+            return conversation
     raise UserError(f"Conversation {number} must be a pair of a passage and a list of questions.")
 
 

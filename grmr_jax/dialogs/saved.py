@@ -50,7 +50,7 @@ def read(path: Path, model: str) -> Contents:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {})[_KEY]
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError, TypeError) as error:
+    except (SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is damaged, or is no saved dialog: {error}.") from error
     fields = parse_json(text, f"{path} is damaged: its header")
     format_of(fields, FORMAT, path)

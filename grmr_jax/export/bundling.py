@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save
 
+from grmr_jax import cache
 from grmr_jax.dialogs.reader import Reader
 from grmr_jax.errors import UserError
 from grmr_jax.export import probe
@@ -13,7 +14,7 @@ from grmr_jax.files import write_json, write_text
 from grmr_jax.runs import bundle
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.trained import Trained
-from grmr_jax.text import cache, pipelines, vectors
+from grmr_jax.text import pipelines, vectors
 
 CARD = "README.md"
 
@@ -49,8 +50,7 @@ def write(trained: Trained, folder: Path) -> bundle.Header:
 
 
 def seal(header: bundle.Header, folder: Path) -> None:
-    files = sorted(filter(Path.is_file, folder.rglob("*")))
-    sums = {file.relative_to(folder).as_posix(): cache.sha256(file) for file in files}
+    sums = cache.checksums(folder)
     write_json(folder / bundle.HEADER, header.model_dump(mode="json") | {"files": sums})
 
 

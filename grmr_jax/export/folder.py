@@ -9,12 +9,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from grmr_jax import cache
 from grmr_jax.errors import UserError
 from grmr_jax.export import bundling
 from grmr_jax.export.graphs import Runtime, write_graphs
 from grmr_jax.runs import bundle
 from grmr_jax.runs.trained import Trained
-from grmr_jax.text import cache
 
 _PLAIN = {"model.precision": "float32"}
 

@@ -16,7 +16,8 @@ from jax.extend.core import InconclusiveDimensionOperation
 from grmr_jax.errors import UserError
 from grmr_jax.export import probe
 from grmr_jax.layers.attention import MASKED
-from grmr_jax.memory.rule import Encoded, filled, named_arrays
+from grmr_jax.layers.trees import filled, named_arrays, stacked
+from grmr_jax.memory.rule import Encoded
 from grmr_jax.readers.bert.model import Bert
 from grmr_jax.readers.examples import Example
 from grmr_jax.readers.grmr.inputs import Inputs, Passage, Pieces, Question
@@ -140,7 +141,7 @@ def _bert_graphs(model: Bert, examples: list[Example]) -> dict[str, Graph]:
 
 def _batch(examples: list[Example], padding: int) -> Any:
     shape = examples[0].shape._replace(tokens=max(each.shape.tokens for each in examples) + padding)
-    return jax.tree.map(lambda *rows: np.stack(rows), *(each.inputs(shape) for each in examples))
+    return stacked(*(each.inputs(shape) for each in examples))
 
 
 def _difference(name: str, found: Any, expected: np.ndarray) -> float:

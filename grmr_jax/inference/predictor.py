@@ -1,6 +1,6 @@
 """Running a reader over a data set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise
 from operator import itemgetter
@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from grmr_jax.data.conversations import Turn
 from grmr_jax.data.plan import Batch, Shape
 from grmr_jax.inference.decoding import Choice, KindTexts, Pointed, choose, point
 from grmr_jax.layers.blueprint import Weights
@@ -18,6 +19,7 @@ from grmr_jax.training import interrupts
 from grmr_jax.training.devices import SPLIT, Devices
 
 MAX_SHAPES = 4  # A single pass repays few compilations.
+LONG = 4096  # Tokens. Self-attention over more takes gigabytes, so a device gets one such row.
 
 
 class Predictor:
@@ -40,11 +42,28 @@ class Predictor:
         widen: Callable[[Shape], Shape] = lambda shape: shape,
     ) -> dict[str, Choice]:
         """The choice at each turn, by the turn's id."""
-        rows = self._devices.rows_for(len(examples))
+        choices: dict[str, Choice] = {}
+        usual = [each for each in examples if each.shape.tokens <= LONG]
+        long = [each for each in examples if each.shape.tokens > LONG]
+        for group, at_once in (usual, len(usual)), (long, 1):
+            for example, turn, pointed in self._pointed(weights, group, at_once, widen):
+                choice = choose(pointed, example.passage, example.offsets, texts)
+                choices[turn.id] = choice.merged(choices[turn.id]) if turn.id in choices else choice
+        return choices
+
+    def _pointed(
+        self,
+        weights: Weights,
+        examples: Sequence[Example],
+        at_once: int,
+        widen: Callable[[Shape], Shape],
+    ) -> Iterator[tuple[Example, Turn, Pointed]]:
+        if not examples:
+            return
+        rows = self._devices.rows_for(at_once)
         planned = plan_batches(examples, rows, MAX_SHAPES).epoch(seed=0, number=0)
         batches = [Batch(members, widen(shape)) for members, shape in planned]
         made = self._devices.prefetch(partial(collate, examples), batches, self._devices.own(rows))
-        choices: dict[str, Choice] = {}
         # The devices start on the next batch before this one is waited for and decoded.
         started = pairwise(chain((self._run(weights, inputs) for inputs, _ in made), [None]))
         for batch in progress(batches, "Answering", "batches", leave=False):
@@ -52,9 +71,4 @@ class Predictor:
             pointed = jax.device_get(next(started)[0])
             for row, example in enumerate(examples[index] for index in batch.examples):
                 for column, turn in enumerate(example.turns):
-                    own = jax.tree.map(itemgetter((row, column)), pointed)
-                    choice = choose(own, example.passage, example.offsets, texts)
-                    choices[turn.id] = (
-                        choice.merged(choices[turn.id]) if turn.id in choices else choice
-                    )
-        return choices
+                    yield example, turn, jax.tree.map(itemgetter((row, column)), pointed)

@@ -40,6 +40,7 @@ class Line(NamedTuple):
     low: float | None
     high: float | None
     paper: float | None
+    trained_on: int  # How many of all the conversations.
 
 
 def compare(groups: Sequence[Group], slicings: Iterable[str]) -> list[Line]:
@@ -72,6 +73,7 @@ def compare(groups: Sequence[Group], slicings: Iterable[str]) -> list[Line]:
                         float(by_seed.std(ddof=1)) if len(by_seed) > 1 else None,
                         *against,
                         group.paper if by == "overall" else None,
+                        group.results[0].trained_on,
                     ])
                 )  # fmt: skip
     return lines

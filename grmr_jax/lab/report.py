@@ -33,7 +33,10 @@ def render(results: Sequence[Result], split: str, limit: int, changes: Mapping[s
     names = [result.folder.path.resolve().name for result in results]
     if len(set(names)) < len(names):  # As in a sweep, where each is a seed's folder.
         names = ["/".join(result.folder.path.resolve().parts[-2:]) for result in results]
-    scores = [score(whole, result.predictions) | {"history": result.history} for result in results]
+    scores = [
+        score(whole, each.predictions) | {"history": each.history, "trained_on": each.trained_on}
+        for each in results
+    ]
     data = {
         "curves": _curves(dict(zip(names, results, strict=True))),
         "conversations": [_conversation(each, dataset, shown) for each in dataset.conversations],

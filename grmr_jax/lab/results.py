@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset, Predictions
 from grmr_jax.errors import UserError
+from grmr_jax.files import expanded
 from grmr_jax.lab import sweep
 from grmr_jax.readers.recipe import read_prepared
 from grmr_jax.runs.folder import RunFolder
@@ -23,6 +23,7 @@ class Result(NamedTuple):
     dataset: Dataset
     predictions: Predictions
     history: str | None  # Whose earlier answers it saw.
+    trained_on: int  # How many of these conversations.
 
 
 class Group(NamedTuple):
@@ -50,7 +51,8 @@ def open_result(path: str, split: str, data: Sequence[str] = ()) -> Result:
     predictions = sources.read_predictions(folder.predictions(split, dataset.layout), dataset)
     settings = folder.identity(config, manifest)
     history = finished["scores"][split].get("history")
-    return Result(folder, settings, settings.pop("train.seed"), dataset, predictions, history)
+    seen = sum(map(manifest.trained_on, datasets))
+    return Result(folder, settings, settings.pop("train.seed"), dataset, predictions, history, seen)
 
 
 def require_same_data(results: Sequence[Result]) -> None:
@@ -103,6 +105,6 @@ def _name(group: Group, groups: Sequence[Group]) -> str:
 
 @cache
 def _load(name: str) -> tuple[Dataset, str]:
-    path = Path(name).expanduser()
+    path = expanded(name)
     dataset = read_prepared(path) if path.is_dir() else sources.load(name)
     return dataset, dataset.fingerprint()

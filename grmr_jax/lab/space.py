@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import jax
 
 from grmr_jax.data.conversations import Conversation, Dataset, Turn
+from grmr_jax.files import expanded
 from grmr_jax.progress import progress
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.methods import METHODS, chosen_methods
@@ -29,7 +29,7 @@ class Size(NamedTuple):
 
 def stored_sizes(dataset: Dataset, source: str) -> list[Size]:
     """GRMR's Table 3. Its 0-ctx is the file as it came, with all its spaces and other fields."""
-    file, conversations = Path(source).expanduser(), dataset.conversations
+    file, conversations = expanded(source), dataset.conversations
     whole = (
         {"passage": each.passage, "turns": list(map(_pair, each.turns))} for each in conversations
     )

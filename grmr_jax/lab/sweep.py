@@ -13,16 +13,17 @@ from typing import Annotated, Any, NamedTuple
 from etils import epath
 from pydantic import Field, JsonValue
 
+from grmr_jax import cache, limits
 from grmr_jax.data.records import require_unique, validated
 from grmr_jax.errors import Interrupted, UserError
 from grmr_jax.files import read_json, read_text, write_json, write_text
 from grmr_jax.memory.rules import find_rule
-from grmr_jax.runs.config import Config, find_config, parse_overrides, parse_yaml, presets
+from grmr_jax.runs.config import Config, find_config, parse_overrides, presets
 from grmr_jax.runs.finetune import config_to_train
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.manifest import format_of
+from grmr_jax.runs.plain_yaml import parse_yaml
 from grmr_jax.settings import Settings
-from grmr_jax.text import cache
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ def plan(name: str, overrides: Sequence[str], config: str | None = None) -> list
     """All seeds of a variant, then the next. Every config is checked before any run starts."""
     path = find_config(name, presets("sweeps"))
     expected = "a sweep: config, and any of set, variants, grid and seeds"
-    file = validated(SweepFile, parse_yaml(read_text(path), name), name, expected)
+    file = validated(SweepFile, parse_yaml(read_text(path, limits.CONFIG), name), name, expected)
     given = parse_overrides(overrides)
     swept = {*file.grid, *(key for each in file.variants for key in each.set)}
     if "train.seed" in {*swept, *file.set, *given}:

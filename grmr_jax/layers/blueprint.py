@@ -36,7 +36,3 @@ class Blueprint(Generic[Model]):
 def _named(state: nnx.State) -> Weights:
     paths = (".".join(map(str, path)) for path, _ in nnx.to_flat_state(state))
     return dict(zip(paths, jax.tree.leaves(state), strict=True))
-
-
-def forms(arrays: Mapping[str, Any]) -> dict[str, tuple[object, object]]:
-    return {name: (array.shape, array.dtype) for name, array in arrays.items()}

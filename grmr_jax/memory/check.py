@@ -11,9 +11,10 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from grmr_jax.layers.attention import MASKED, masked_softmax
-from grmr_jax.layers.blueprint import Blueprint, Weights, forms
+from grmr_jax.layers.blueprint import Blueprint, Weights
 from grmr_jax.layers.pointer import KINDS, Logits
-from grmr_jax.memory.rule import Encoded, MemoryRule, named_arrays
+from grmr_jax.layers.trees import forms, named_arrays, stacked
+from grmr_jax.memory.rule import Encoded, MemoryRule
 
 WIDTH, TOKENS, QUESTION_TOKENS, TURNS = 16, 7, 3, 12
 
@@ -74,7 +75,7 @@ def _check(make: Callable[..., MemoryRule]) -> None:
     run = jax.jit(
         lambda weights, *batch: jax.vmap(partial(_scanned, blueprint.bind(weights)))(*batch)
     )
-    if not _same(run(weights, *_stacked(one, other)), _stacked(said, other_said)):
+    if not _same(run(weights, *stacked(one, other)), stacked(said, other_said)):
         raise RuleError(
             "A compiled batch differs from single steps. Compute from the arguments and the "
             "nnx.Params alone, and make every random weight from `rngs`."
@@ -84,8 +85,8 @@ def _check(make: Callable[..., MemoryRule]) -> None:
         ("passage", (_padded(one[0], rng), one[1])),
         ("question", (one[0], _padded(one[1], rng))),
     ):
-        found = run(weights, *_stacked(padded))
-        if not _same(_stacked(said), found._replace(read=found.read[:, :, :TOKENS])):
+        found = run(weights, *stacked(padded))
+        if not _same(stacked(said), found._replace(read=found.read[:, :, :TOKENS])):
             raise RuleError(
                 f"The {part}'s padding changes the result. Its states hold anything, so leave them "
                 "out of each sum, mean and softmax with `mask`, or use `summary`."
@@ -96,7 +97,7 @@ def _check(make: Callable[..., MemoryRule]) -> None:
 def _check_gradients(run: Callable[..., Said], weights: Weights, conversation: Any) -> None:
     # A batch is filled up with rows of zeros and with empty questions, whose results are not used.
     empty = jax.tree.map(np.zeros_like, conversation)
-    batch = _stacked(conversation, empty, (conversation[0], empty[1]))
+    batch = stacked(conversation, empty, (conversation[0], empty[1]))
     texts = dict(zip(("the passage", "the question"), batch, strict=True))
 
     def loss(weights: Weights, floats: dict[str, Any]) -> Array:
@@ -146,7 +147,7 @@ def _step_by_step(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> Sai
         turns.append(said)
     if not all(np.isfinite(part).all() for said in turns for part in said):
         raise RuleError("`read` or `query` is not finite. Keep divisors and roots away from 0.")
-    return _stacked(*turns)
+    return stacked(*turns)
 
 
 def _scanned(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> Said:
@@ -183,10 +184,6 @@ def _padded(encoded: Encoded, rng: np.random.Generator) -> Encoded:
     states = np.concatenate([encoded.states, junk], axis=-2)
     mask = np.concatenate([encoded.mask, ~encoded.mask], axis=-1)
     return Encoded._make([states, encoded.summary, mask])
-
-
-def _stacked(*trees: Any) -> Any:
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
 def _first(said: Said, turns: int) -> Said:

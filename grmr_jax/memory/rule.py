@@ -4,10 +4,8 @@ A rule is written for one conversation. It owns the memory, which may be any pyt
 whose shapes stay the same. The decoder owns the scan over turns, batching, keys and padding.
 """
 
-from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-import jax
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
@@ -56,16 +54,3 @@ class MemoryRule(nnx.Module, Generic[Memory]):
     def traces(self, memory: Memory) -> Traces:
         """Whatever is worth plotting about the turn. One named `loss` is added to its loss."""
         return {}
-
-
-def named_arrays(tree: Any, name: str = "memory") -> dict[str, Array]:
-    """The leaves in their order, by their paths: `memory.passage`, `memory.history` and so on."""
-    paths = jax.tree.leaves_with_path(tree)
-    keys = (jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in paths)
-    return {f"{name}.{key}".strip("."): leaf for key, (_, leaf) in zip(keys, paths, strict=True)}
-
-
-def filled(tree: Any, name: str, given: Mapping[str, Any]) -> Any:
-    """A tree like this one, of the given arrays that `named_arrays` would name for it."""
-    leaves = [given[key] for key in named_arrays(tree, name)]
-    return jax.tree.unflatten(jax.tree.structure(tree), leaves)

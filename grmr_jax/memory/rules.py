@@ -10,13 +10,13 @@ from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from grmr_jax import cache
 from grmr_jax.errors import UserError
 from grmr_jax.memory.delta import Delta
 from grmr_jax.memory.flow import Flow
 from grmr_jax.memory.gated import GatedMemory
 from grmr_jax.memory.rule import MemoryRule
 from grmr_jax.memory.slots import Slots
-from grmr_jax.text import cache
 
 RULES: dict[str, tuple[type[MemoryRule], dict[str, Any]]] = {
     "gated": (GatedMemory, {}),

@@ -1,12 +1,12 @@
 """Attention over a fixed number of slots, which hold the latest turns' readings of the passage."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float
-from pydantic import PositiveInt
+from pydantic import Field
 
 from grmr_jax.layers.attention import masked_softmax
 from grmr_jax.layers.linear import Linear
@@ -26,7 +26,9 @@ class Slotted(NamedTuple):
 
 
 class Slots(MemoryRule[Slotted]):
-    def __init__(self, width: int, *, slots: PositiveInt = 4, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, width: int, *, slots: Annotated[int, Field(gt=0, le=256)] = 4, rngs: nnx.Rngs
+    ) -> None:
         self.ages = nnx.Param(jax.random.normal(rngs.params(), (slots, width)) / width**0.5)
         self.seek = Linear(width, width, rngs=rngs)
         self.recall = Linear(width, width, rngs=rngs)

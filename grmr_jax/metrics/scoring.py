@@ -12,7 +12,9 @@ SCORERS = {"coqa": coqa, "quac": quac, "jsonl": coqa}
 def score(dataset: Dataset, predictions: Predictions) -> Scores:
     """Unrounded scores from 0 to 100. A turn without a prediction scores 0 and is `missing`."""
     missing = sum(turn.id not in predictions for turn in dataset.turns())
-    return SCORERS[dataset.layout].score(dataset, predictions) | {"missing": missing}
+    extra = len(predictions.keys() - {turn.id for turn in dataset.turns()})
+    counts = {"missing": missing, "extra": extra}
+    return SCORERS[dataset.layout].score(dataset, predictions) | counts
 
 
 def score_humans(dataset: Dataset) -> Scores:

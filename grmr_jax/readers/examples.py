@@ -10,6 +10,7 @@ from jaxtyping import Int
 from grmr_jax.data.conversations import FOLLOWUP, YESNO, Answer, Kind, Turn
 from grmr_jax.data.plan import Batch, BatchPlan, Shape
 from grmr_jax.layers.pointer import KINDS
+from grmr_jax.layers.trees import stacked
 from grmr_jax.text.spans import Offsets
 
 IGNORED = -1
@@ -70,8 +71,7 @@ def collate(examples: Sequence[Example], batch: Batch, rows: range) -> tuple[Any
     targets = np.full((len(rows), batch.shape.turns, len(Targets._fields)), IGNORED, np.int32)
     for row, example in enumerate(chosen):
         targets[row, : len(example.turns)] = example.targets
-    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *inputs)
-    return stacked, Targets(*np.moveaxis(targets, -1, 0))
+    return stacked(*inputs), Targets(*np.moveaxis(targets, -1, 0))
 
 
 def pad(array: np.ndarray, *lengths: int) -> np.ndarray:

@@ -10,13 +10,14 @@ import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 
+from grmr_jax import cache
 from grmr_jax.data.conversations import Dataset
 from grmr_jax.data.plan import Shape
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.layers.weight_names import load_pretrained
 from grmr_jax.readers.examples import Example
-from grmr_jax.text import cache, encoders, pieces
+from grmr_jax.text import encoders, pieces
 from grmr_jax.text.encoders import Encoder
 
 CONVERSATIONS = "conversations.json"
@@ -100,8 +101,12 @@ class Recipe(ABC):
         """Fail now if `prepare` lacks something, rather than after data has been downloaded."""
 
     @abstractmethod
-    def check(self, dataset: Dataset) -> None:
-        """Refuse text that this reader can't take, before any of it is answered."""
+    def check_passage(self, passage: str, what: str) -> None:
+        """Refuse text that this reader can't take."""
+
+    def check(self, dataset: Dataset, origin: str = "The data") -> None:
+        for each in dataset.with_turns():
+            self.check_passage(each.passage, f"{origin}: the passage of {each.id!r}")
 
     def training_examples(self, features: Sequence[Features], seed: int) -> list[Example]:
         return self.examples(features)

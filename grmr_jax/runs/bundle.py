@@ -1,20 +1,23 @@
 """A bundle: a folder that holds a trained model, and needs neither its run nor any cache."""
 
+import re
 from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from grmr_jax import cache, limits
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json
-from grmr_jax.layers.blueprint import Weights, forms
+from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.trees import forms
 from grmr_jax.runs.config import Config, read_config
-from grmr_jax.runs.manifest import Manifest, Snapshot, format_of
+from grmr_jax.runs.manifest import Manifest, Snapshot, format_of, require_agreement
 from grmr_jax.settings import Settings
-from grmr_jax.text import cache, pieces, vectors
+from grmr_jax.text import pieces, pipelines, vectors
 
-FORMAT = 1
+FORMAT = 2
 HEADER, CONFIG, WEIGHTS, VECTORS = "bundle.json", "config.yaml", "model.safetensors", "vectors"
 
 
@@ -32,12 +35,15 @@ class Header(Settings):
 class Bundle:
     def __init__(self, path: Path) -> None:
         self.path = path
-        stored = read_json(path / HEADER)
+        stored = read_json(path / HEADER, limits.HEADER)
         format_of(stored, FORMAT, path)
         self.header = validated(Header, stored, path / HEADER, "the file that `grmr export` wrote")
 
     def read(self) -> tuple[Config, Manifest]:
-        config = read_config(self.path / CONFIG, str(self.path / CONFIG))
+        if not (file := self.path / CONFIG).is_file():
+            raise UserError(f"{file} is missing. Copy the bundle again, or export it again.")
+        config = read_config(file, str(file))
+        require_agreement(config, self.header.manifest, self.path)
         if self.header.manifest.encoder:
             self._verify(pieces.FILE)
         if config.model.reader == "bert":
@@ -51,11 +57,30 @@ class Bundle:
             found["features.spacy"] = self.header.pipeline.partition(" ")[0]  # As a package.
         return config.updated(found), self.header.manifest
 
+    def require_outside_pipeline(self, config: Config) -> None:
+        """A spaCy pipeline can run code, so a bundle may not bring its own."""
+        name = config.features.spacy
+        if config.model.reader != "grmr" or re.fullmatch(rf"{pipelines.BLANK}\w+", name):
+            return
+        is_relative = not (name.isidentifier() or Path(name).is_absolute())
+        home = self.path.resolve()
+        if is_relative or pipelines.locate(name, "features.spacy").resolve().is_relative_to(home):
+            raise UserError(
+                f"{self.path} names the spaCy pipeline {name!r}, which may be code of its own. If "
+                "you trust it, name it yourself: --set features.spacy=FOLDER"
+            )
+
     def snapshot(self, shapes: Weights) -> Snapshot:
+        most = sum(each.size * each.dtype.itemsize + 1000 for each in shapes.values())
+        if (file := self.path / WEIGHTS).is_file() and file.stat().st_size > most:
+            raise UserError(
+                f"{file} is larger than {CONFIG} calls for. Undo any change to the model's "
+                "settings there, or export it again."
+            )
         self._verify(WEIGHTS)
         try:
             weights: dict = load_file(self.path / WEIGHTS)
-        except (SafetensorError, TypeError) as error:
+        except (SafetensorError, TypeError, KeyError, ValueError) as error:
             raise UserError(f"Cannot read {self.path / WEIGHTS}: {error}.") from error
         if misfits := dict(forms(weights).items() ^ forms(shapes).items()):
             raise UserError(

@@ -1,7 +1,7 @@
 """The root config: from a preset or a YAML file, with `KEY=VALUE` overrides."""
 
 import difflib
-import re
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -11,13 +11,15 @@ import yaml
 from etils import epath
 from pydantic import BeforeValidator, Field, ValidationError
 
+from grmr_jax import limits
 from grmr_jax.data.sources import is_split
 from grmr_jax.errors import UserError
-from grmr_jax.files import AnyPath, read_text
+from grmr_jax.files import AnyPath, expanded, read_text
 from grmr_jax.inference.config import AnswerConfig
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.grmr.config import GrmrConfig
-from grmr_jax.settings import Settings, listed
+from grmr_jax.runs.plain_yaml import parse_yaml
+from grmr_jax.settings import Section, Settings, listed
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.training.config import BERT_RECIPE, TrainConfig
 
@@ -27,10 +29,15 @@ Inherit = Callable[[str, Mapping[str, Any]], dict[str, Any]]
 _RULE_SETTINGS = "model.memory_settings"
 
 
-class DataConfig(Settings):
+class DataConfig(Section):
+    """Each is a DATA, a list of them, or `null`."""
+
     train: Sources = ()
+    """What is trained on. Layouts may be mixed."""
     dev: Sources = ()
+    """Scored after each epoch. It chooses the best checkpoint and tunes the unknown threshold."""
     test: Sources = ()
+    """Scored once, at the end."""
 
 
 class Config(Settings):
@@ -53,10 +60,8 @@ class Config(Settings):
         for key, value in changes.items():
             within, _, setting = key.rpartition(".")
             if within == _RULE_SETTINGS and within in known:
-                key, value = (
-                    within,
-                    {**(sections["model"]["memory_settings"] or {}), setting: value},
-                )
+                others = sections["model"]["memory_settings"]
+                key, value = within, (others if isinstance(others, dict) else {}) | {setting: value}
             if key not in known:
                 raise UserError(f"{origin}: unknown key {key!r}. {_suggestion(key, known)}")
             section, name = key.split(".")
@@ -74,8 +79,9 @@ class Config(Settings):
         """A config that means the same from any working directory."""
 
         def absolute(name: str) -> str:
-            path = Path(name).expanduser()
-            return str(path.absolute()) if path.exists() and not is_split(name) else name
+            path = expanded(name)
+            is_file = os.path.exists(path) and not is_split(name)  # noqa: PTH110  It never raises.
+            return str(path.absolute()) if is_file else name
 
         data: dict[str, Any] = {
             f"data.{split}": list(map(absolute, names)) for split, names in self.data
@@ -102,7 +108,7 @@ def presets(kind: str = "") -> dict[str, Path]:
 
 
 def find_config(name: str, known: Mapping[str, Path]) -> Path:
-    if (path := Path(name).expanduser()).is_file():
+    if (path := expanded(name)).is_file():
         return path
     if name not in known:
         raise UserError(
@@ -119,7 +125,7 @@ def load_config(name: str, overrides: Iterable[str] = (), inherit: Inherit | Non
 def read_config(
     path: AnyPath, name: str, overrides: Iterable[str] = (), inherit: Inherit | None = None
 ) -> Config:
-    sections = parse_yaml(read_text(path), name) or {}
+    sections = parse_yaml(read_text(path, limits.CONFIG), name) or {}
     if not isinstance(sections, dict):
         raise UserError(f"{name} must hold sections such as 'data:' and 'train:', with their keys.")
     written, changes = dict(_flatten(sections)), parse_overrides(overrides)
@@ -140,27 +146,6 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
             raise UserError(f"--set {override}: write KEY=VALUE, as in train.epochs=3.")
         changes[key.strip()] = parse_yaml(value, f"--set {override}")
     return changes
-
-
-class _Loader(yaml.SafeLoader):
-    """As in YAML 1.2, `off` is a word and `1e-3` a number."""
-
-    yaml_implicit_resolvers = {
-        first: [each for each in resolvers if first in set("tTfF") or not each[0].endswith(":bool")]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
-)
-
-
-def parse_yaml(text: str, origin: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UserError(f"{origin} is not valid YAML: {error}") from error
 
 
 def _flatten(sections: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:

@@ -10,6 +10,7 @@ import numpy as np
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.readers.recipe import Recipe
+from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.config import Config, load_config
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.own_rules import require_named
@@ -27,9 +28,11 @@ def config_to_train(name: str, overrides: Iterable[str], workdir: str | None = N
     def inherited(parent: str, written: Mapping[str, Any]) -> dict[str, Any]:
         resumes = workdir is not None and _has_outlived(RunFolder(workdir), parent)
         store = find_model(workdir if workdir and resumes else parent)
-        known = store.read()[0].flat()
+        known = (stored := store.read()[0]).flat()
         if written.get("model.reader") not in (None, known["model.reader"]):
             return {}
+        if isinstance(store, Bundle) and "features.spacy" not in written:
+            store.require_outside_pipeline(stored)
         if "model.memory" not in written:
             require_named(known.get("model.memory"), store)
         elif written["model.memory"] != known.get("model.memory"):
@@ -58,10 +61,12 @@ def _has_outlived(folder: RunFolder, parent: str) -> bool:
 class Parent:
     """The weights that a run starts from. They stay on the host."""
 
-    def __init__(self, location: str, rule: str | None) -> None:
-        """`rule` is the new run's, which the user has named."""
-        is_same = rule and find_model(location).read()[0].rule == rule
-        trained = Trained(location, {"model.memory": rule} if is_same else {})
+    def __init__(self, location: str, child: Config) -> None:
+        """The new run's rule and pipeline have been named by the user, or checked."""
+        trusted = {"features.spacy": child.features.spacy}
+        if child.rule and find_model(location).read()[0].rule == child.rule:
+            trusted["model.memory"] = child.rule
+        trained = Trained(location, trusted)
         self.location, self.fingerprint = location, trained.fingerprint
         self.config, self.manifest = trained.config, trained.manifest
         self.unknown_threshold = trained.unknown_threshold
@@ -72,7 +77,7 @@ class Parent:
         location = config.train.init_from
         if location is None or (folder and _has_outlived(folder, location)):
             return None
-        parent = Parent(location, config.rule)
+        parent = Parent(location, config)
         if parent.config.model.reader != config.model.reader:
             raise UserError(
                 f"train.init_from: {location} has model.reader={parent.config.model.reader}, "

@@ -11,8 +11,9 @@ from typing import Any
 import fsspec.config
 from etils import epath
 
+from grmr_jax import limits
 from grmr_jax.data.conversations import Layout
-from grmr_jax.data.records import validated
+from grmr_jax.data.records import Record, validated
 from grmr_jax.data.sources import LAYOUTS
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json, write_text
@@ -20,10 +21,10 @@ from grmr_jax.layers.blueprint import Weights
 from grmr_jax.metrics.scoring import plain_scores
 from grmr_jax.runs.config import Config, read_config
 from grmr_jax.runs.lock import LOCK, locked
-from grmr_jax.runs.manifest import Manifest, Snapshot, Source, format_of
+from grmr_jax.runs.manifest import Manifest, Snapshot, Source, format_of, require_agreement
 from grmr_jax.training import hosts
 
-FORMAT = 2
+FORMAT = 3
 # These don't make a run another run. What they name is compared by its content.
 _INCIDENTAL = (
     *("data.", "features.", "model.encoder", "model.remat", "model.unroll"),
@@ -35,6 +36,11 @@ _OTHER_FEATURES = {
     "grmr": "the spaCy pipeline, the encoder or the word vectors differ",
     "bert": "model.encoder holds other weights or word pieces",
 }
+
+
+class _Result(Record):
+    step: int
+    scores: dict[str, dict[str, Any]]
 
 
 class RunFolder:
@@ -53,12 +59,13 @@ class RunFolder:
                 f"{self.path} holds no run and no bundle. Name a folder that `grmr train` or "
                 "`grmr export` made."
             )
-        stored = read_json(self._manifest)
+        stored = read_json(self._manifest, limits.HEADER)
         version = format_of(stored, FORMAT, self.path)
         if isinstance(stored, dict):
             stored.pop("format", None)
         manifest = validated(Manifest, stored, self._manifest, "the file that `grmr train` wrote")
         config = read_config(self._config, str(self._config))
+        require_agreement(config, manifest, self.path)
         return config, _from_format_1(manifest, config) if version == 1 else manifest
 
     def check(self, config: Config, manifest: Manifest | None = None) -> None:
@@ -126,7 +133,13 @@ class RunFolder:
 
     def result(self) -> dict[str, Any] | None:
         """The final scores, which only a finished run has."""
-        return read_json(self._result) if self._result.exists() else None
+        if not self._result.exists():
+            return None
+        stored = read_json(self._result)
+        validated(
+            _Result, stored, self._result, "the run's scores. Remove it and repeat the command"
+        )
+        return stored
 
     def snapshot(self, shapes: Weights) -> Snapshot:
         """The best checkpoint, or the last if none was evaluated."""

@@ -1,13 +1,16 @@
 """What a model takes from its data, beside what its config says."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from grmr_jax.data.conversations import Layout
+from pydantic import Discriminator, Tag
+
+from grmr_jax.data.conversations import Dataset, Layout
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.readers.grmr.config import FeatureSpec
-from grmr_jax.settings import Settings
+from grmr_jax.runs.config import Config
+from grmr_jax.settings import Count, Settings
 from grmr_jax.text.encoders import EncoderSpec
 
 
@@ -17,15 +20,25 @@ class Source(Settings):
     conversations: int | None = None
 
 
+def _reader_of(features: Any) -> str:
+    """So that a fault is reported against the right one of the two."""
+    is_bert = isinstance(features, dict) and "architecture" in features
+    return "bert" if is_bert or isinstance(features, EncoderSpec) else "grmr"
+
+
 class Manifest(Settings):
     data: dict[str, list[str]]  # The fingerprints of each split's data sets.
-    features: FeatureSpec | EncoderSpec
-    max_answer_tokens: int
+    features: Annotated[
+        Annotated[FeatureSpec, Tag("grmr")] | Annotated[EncoderSpec, Tag("bert")],
+        Discriminator(_reader_of),
+    ]
+    max_answer_tokens: Count
     dialog_acts: bool
     sources: dict[str, list[Source]] = {}  # By split. "earlier" is what `parent` was trained on.
     rule: str | None = None  # The fingerprint of its code, for a user's own memory rule.
     parent: str | None = None  # The fingerprint of the weights that training started from.
     untuned_threshold: float = 0.0  # For want of dev data: the parent's, if there is one.
+    signatures: list[str] = []  # Of all conversations that it or its parents were trained on.
 
     @property
     def encoder(self) -> EncoderSpec | None:
@@ -36,6 +49,13 @@ class Manifest(Settings):
         """Such a model knows no yes or no, and knows "unknown" as CANNOTANSWER."""
         return {source.layout for source in self.sources.get("train", ())} == {"quac"}
 
+    def trained_on(self, dataset: Dataset) -> int:
+        """How many of its conversations. Earlier formats know whole data sets only."""
+        if not self.signatures and dataset.fingerprint() in self.data.get("train", ()):
+            return len(dataset.with_turns())
+        known = set(self.signatures)
+        return sum(each.signature() in known for each in dataset.with_turns())
+
 
 class Snapshot(NamedTuple):
     """The part of a run that a trained model is."""
@@ -44,6 +64,17 @@ class Snapshot(NamedTuple):
     weights: Weights
     unknown_threshold: float
     scores: Mapping[str, Mapping[str, float]]  # By split.
+
+
+def require_agreement(config: Config, manifest: Manifest, origin: object) -> None:
+    """Else an edited config could build another model, or fetch an encoder of its choice."""
+    is_bert = isinstance(manifest.features, EncoderSpec)
+    stated = config.model.reader == "bert", bool(config.model.encoder)
+    if stated != (is_bert, bool(manifest.encoder)):
+        raise UserError(
+            f"{origin}: config.yaml has another model.reader or model.encoder than the model was "
+            "trained with. Undo the change."
+        )
 
 
 def format_of(stored: Any, latest: int, origin: object) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from jaxtyping import Array, PRNGKeyArray
 
@@ -25,6 +25,8 @@ from grmr_jax.runs.manifest import Manifest
 from grmr_jax.runs.splits import Split
 from grmr_jax.training.devices import Devices
 
+T = TypeVar("T")
+
 
 class Evaluation(NamedTuple):
     dataset: Dataset
@@ -34,7 +36,7 @@ class Evaluation(NamedTuple):
 
 class Model:
     def __init__(self, config: Config, manifest: Manifest, recipe: Recipe) -> None:
-        self.recipe, self._quac_only = recipe, manifest.quac_only
+        self.recipe, self._manifest = recipe, manifest
         self.devices = Devices(config.train.rows_at_once, recipe.max_cpu_devices)
         self.dtype = self.devices.dtype(config.model.precision)
         build = partial(
@@ -66,7 +68,11 @@ class Model:
     def kind_texts(self, layout: Layout) -> KindTexts:
         """The answers but for spans that both the model and the layout know."""
         texts = LAYOUTS[layout].KIND_TEXTS
-        return {Kind.UNKNOWN: texts[Kind.UNKNOWN]} if self._quac_only else texts
+        return {Kind.UNKNOWN: texts[Kind.UNKNOWN]} if self._manifest.quac_only else texts
+
+    def threshold(self, found: T) -> float | T:
+        """For "unknown". One that the config sets prevails."""
+        return found if self._fixed_threshold is None else self._fixed_threshold
 
     def answer(self, weights: Weights, dataset: Dataset, threshold: float) -> dict[str, Choice]:
         """With the model's own answers as the history, in shapes that later calls meet again."""
@@ -79,11 +85,10 @@ class Model:
     def evaluate(
         self, weights: Weights, split: Split, threshold: float | None, history: HistoryMode = "gold"
     ) -> Evaluation:
-        """Score `split`. The config's threshold comes first, then this one, then a tuned one."""
+        """Score `split`. Without a threshold here or in the config, one is tuned."""
         dataset, recipe = split.scored(), self.recipe
         predict = partial(self._predict, weights, texts=self.kind_texts(dataset.layout))
-        if self._fixed_threshold is not None:
-            threshold = self._fixed_threshold
+        threshold = self.threshold(threshold)
         if history == "predicted":
             assert threshold is not None  # It decides what the later turns see.
             choices = self._converse(split.parts, predict, threshold)
@@ -93,6 +98,7 @@ class Model:
             threshold = tune_threshold(dataset, choices)
         predictions = decide(choices, threshold)
         scores = score(dataset, predictions) | {"unknown_threshold": threshold}
+        scores["trained_on"] = sum(map(self._manifest.trained_on, split.datasets))
         if seen := recipe.history(history):
             scores["history"] = seen
         return Evaluation(dataset, predictions, scores)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from grmr_jax import cache
 from grmr_jax.errors import UserError
 from grmr_jax.files import cache_root, write_text
 from grmr_jax.memory.rules import RULES
 from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.folder import RunFolder
-from grmr_jax.text import cache
 
 
 def remember_rule(rule: str | None, folder: RunFolder) -> None:

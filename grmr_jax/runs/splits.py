@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset
 from grmr_jax.errors import UserError
+from grmr_jax.files import expanded
 from grmr_jax.readers.recipe import Features, Recipe
 from grmr_jax.runs.config import Config
 
@@ -29,17 +29,15 @@ class Split:
 def open_splits(wanted: dict[str, Sequence[str]], recipe: Recipe) -> dict[str, Split]:
     """Featurise each named list of sources. All is read and checked before the slow work."""
     names = dict.fromkeys(name for names in wanted.values() for name in names)
-    raw = [name for name in names if not Path(name).expanduser().is_dir()]
+    raw = [name for name in names if not expanded(name).is_dir()]
     if raw:
         recipe.check_sources()
     datasets = {name: sources.load(name) for name in raw}
     for name, dataset in datasets.items():
         sources.require_answers(dataset, name)
-        recipe.check(dataset)
+        recipe.check(dataset, name)
     opened = {
-        name: recipe.open(
-            recipe.prepare(datasets[name]) if name in datasets else Path(name).expanduser()
-        )
+        name: recipe.open(recipe.prepare(datasets[name]) if name in datasets else expanded(name))
         for name in names
     }
     return {

@@ -48,6 +48,8 @@ def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
         log.info("%s is finished. Nothing was changed.", workdir)
         return result
 
+    if config.train.init_from and not parent:  # Only the folder still knows what that gave.
+        manifest = folder.read()[1]
     model, on_dev = Model(config, manifest, recipe), dict[int, Evaluation]()
     task = _task(config, model, splits, on_dev, _first_weights(config, model, manifest, parent))
     with folder.claim(config, manifest, recipe.files()):
@@ -79,9 +81,10 @@ def _manifest(
     }
     if parent:
         seen = parent.manifest.sources
-        sources["earlier"] = [*seen.get("earlier", ()), *seen["train"]]
+        sources["earlier"] = [*seen.get("earlier", ()), *seen.get("train", ())]
     datasets = splits["train"].datasets
     answers = (turn.answer for dataset in datasets for turn in dataset.turns())
+    signatures = {each.signature() for dataset in datasets for each in dataset.with_turns()}
     return Manifest(
         data={name: [each.fingerprint() for each in s.datasets] for name, s in splits.items()},
         features=splits["train"].parts[0].spec,
@@ -91,6 +94,7 @@ def _manifest(
         rule=rule_fingerprint(config.rule),
         parent=parent.fingerprint if parent else None,
         untuned_threshold=parent.unknown_threshold if parent else 0.0,
+        signatures=sorted(signatures.union(parent.manifest.signatures if parent else ())),
     )
 
 

@@ -43,6 +43,8 @@ class Trained:
         self.store, self.changes = find_model(location), dict(changes or {})
         stored, self.manifest = self.store.read()
         self.config = _adjusted(stored, self.changes)
+        if isinstance(self.store, Bundle) and "features.spacy" not in self.changes:
+            self.store.require_outside_pipeline(self.config)
         if "model.memory" not in self.changes:
             require_named(stored.rule, self.store)
         if self.manifest.rule and self.manifest.rule != rule_fingerprint(stored.rule):
@@ -51,8 +53,7 @@ class Trained:
         self.model = Model(self.config, self.manifest, recipe)
         self.step, weights, tuned, self.scores = self.store.snapshot(self.model.blueprint.shapes)
         self.weights = self.model.devices.place(weights)
-        chosen = self.config.answers.unknown_threshold
-        self.unknown_threshold = tuned if chosen is None else chosen
+        self.unknown_threshold = self.model.threshold(tuned)
 
     def __str__(self) -> str:
         model = self.model
@@ -61,7 +62,7 @@ class Trained:
     @cached_property
     def rounded(self) -> Weights:
         """For answering. The large layers would round their kernels anew at every call."""
-        rounded = {
+        rounded: dict[str, Any] = {
             name: np.asarray(weight).astype(self.model.dtype)
             for name, weight in self.weights.items()
             if weight.dtype != self.model.dtype and _LARGE_KERNEL.fullmatch(name)

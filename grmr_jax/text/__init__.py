@@ -1,1 +1,1 @@
-"""From raw text to tokens, word vectors and gold spans, and the cache that keeps them."""
+"""From raw text to tokens, word pieces, word vectors and gold spans."""

@@ -1,8 +1,12 @@
 """The `features` section of the config."""
 
-from grmr_jax.settings import Settings
+from grmr_jax.settings import Section
 
 
-class FeatureConfig(Settings):
-    spacy: str = "en_core_web_sm"  # A pipeline's name or folder, or blank:LANGUAGE.
-    vectors: str = "glove.840B.300d.zip"  # A GloVe file, a spaCy pipeline, or random:WIDTH.
+class FeatureConfig(Section):
+    """GRMR's features. The BERT reader uses none."""
+
+    spacy: str = "en_core_web_sm"
+    """A spaCy pipeline's name or folder. `blank:en` has lemmas and no tags."""
+    vectors: str = "glove.840B.300d.zip"
+    """A GloVe file, a spaCy pipeline with vectors, a bundle's `vectors`, or `random:WIDTH`."""

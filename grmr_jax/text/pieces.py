@@ -1,5 +1,6 @@
 """Word pieces with their character offsets, from an encoder's own tokenizer."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,9 +8,9 @@ import numpy as np
 from jaxtyping import Int
 from tokenizers import BertWordPieceTokenizer, Encoding, Tokenizer
 
+from grmr_jax import cache
 from grmr_jax.errors import UserError
 from grmr_jax.files import AnyPath, read_json, read_text
-from grmr_jax.text import cache
 from grmr_jax.text.spans import Offsets
 
 FILE = "tokenizer.json"
@@ -42,6 +43,8 @@ class PieceTokenizer:
         self._tokenizer.encode_special_tokens = True  # "[SEP]" in a passage is ordinary text.
         pair = self._tokenizer.encode("a", "a")
         ids, owners = np.array(pair.ids, np.int32), pair.sequence_ids
+        if (owners.count(0), owners.count(1)) != (1, 1):
+            raise UserError(f"The tokenizer in {folder} is not one of BERT's or RoBERTa's kind.")
         question, passage = owners.index(0), owners.index(1)
         self.frame = Frame(ids[:question], ids[question + 1 : passage], ids[passage + 1 :])
         self.vocabulary = self._tokenizer.get_vocab_size()
@@ -69,9 +72,12 @@ def _visible(text: str, encoding: Encoding) -> Pieces:
     """RoBERTa has pieces for white space, on which no answer should start or end."""
     offsets = encoding.offsets
     kept = [index for index, (start, end) in enumerate(offsets) if text[start:end].strip()]
-    return Pieces(
-        np.array(encoding.ids, np.int32)[kept], np.array(offsets, np.int32).reshape(-1, 2)[kept]
-    )
+    bounds = np.array(offsets, np.int32).reshape(-1, 2)[kept]
+    if kept and not text.isascii():  # BERT drops accents, which an answer must keep.
+        for row, limit in zip(bounds, [*bounds[1:, 0], len(text)], strict=True):
+            while row[1] < limit and unicodedata.category(text[row[1]]).startswith("M"):
+                row[1] += 1
+    return Pieces(np.array(encoding.ids, np.int32)[kept], bounds)
 
 
 def _load(folder: AnyPath) -> Tokenizer:

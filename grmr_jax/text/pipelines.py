@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from grmr_jax import cache
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json
-from grmr_jax.text import cache
+from grmr_jax.files import expanded, read_json
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -17,7 +17,7 @@ BLANK = "blank:"
 
 def locate(name: str, key: str) -> Path:
     """The folder of a pipeline, from its package name or its path, without importing spaCy."""
-    folders = [Path(name).expanduser()]
+    folders = [expanded(name)]
     if name.isidentifier() and (package := importlib.util.find_spec(name)):
         folders += map(Path, package.submodule_search_locations or ())
     for folder in folders:

@@ -43,8 +43,10 @@ def _best_window(
     edges = [token for token in tokens if any(part in joined for part in window(token, token))]
     best, best_rank = None, (0.0, 0)
     for position, first in enumerate(edges):
-        for last in edges[position:]:
+        for last in map(edges.__getitem__, range(position, len(edges))):
             said = window(first, last)
+            if said and not (said[0] in wanted or (len(said) == 1 and said[0] in joined)):
+                break  # It would do better without its first word.
             if 2 * len(wanted) / (len(wanted) + len(said)) < best_rank[0]:
                 break  # Even with every wanted word, a window this long would score less.
             rank = word_f1(said, wanted), first - last

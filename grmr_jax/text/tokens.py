@@ -14,9 +14,6 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc
 
 
-MAX_CHARACTERS = 100_000  # Self-attention over so long a passage takes several gigabytes.
-
-
 class Tokens(NamedTuple):
     words: list[str]
     offsets: Int[np.ndarray, "tokens 2"]
@@ -48,6 +45,11 @@ class Tokenizer:
         self._pos_ids = {tag: index for index, tag in enumerate(self.pos_tags)}
         self._ner_ids = {tag: index for index, tag in enumerate(self.ner_tags)}
 
+    def count(self, text: str) -> int:
+        """Quickly, with no tags."""
+        with self._lock:
+            return sum(not token.is_space for token in self._nlp.make_doc(text))
+
     def passages(self, texts: Iterable[str]) -> Iterator[Tokens]:
         return self._read(texts, batch_size=16)
 
@@ -56,7 +58,7 @@ class Tokenizer:
         return self._read(texts, batch_size=256, disable=["ner"])
 
     def _read(self, texts: Iterable[str], **options: Any) -> Iterator[Tokens]:
-        tokens = map(self._tokens, self._nlp.pipe(map(within_limit, texts), **options))
+        tokens = map(self._tokens, self._nlp.pipe(texts, **options))
 
         def next_alone() -> Tokens | None:
             with self._lock:
@@ -76,12 +78,3 @@ class Tokenizer:
             ner=np.array([self._ner_ids.get(token.ent_type_, 0) for token in kept], np.int16),
             forms=np.array(forms, np.uint64).reshape(-1, 3),
         )
-
-
-def within_limit(text: str, what: str = "The text") -> str:
-    if len(text) > MAX_CHARACTERS:
-        raise UserError(
-            f"{what} has {len(text):,} characters, and GRMR reads at "
-            f"most {MAX_CHARACTERS:,}. Split it, or use the BERT reader."
-        )
-    return text

@@ -14,10 +14,13 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float32
+from pydantic import StrictInt
 
+from grmr_jax import cache
+from grmr_jax.data.records import Record, validated
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json
-from grmr_jax.text import cache, glove, pipelines
+from grmr_jax.files import expanded, read_json
+from grmr_jax.text import glove, pipelines
 
 Table = Float32[np.ndarray, "words width"]
 LookUp = Callable[[Sequence[str]], Table]
@@ -26,6 +29,11 @@ FORMAT = 2
 TABLE, WORDS, ORIGIN = FILES = "table.npy", "words.json", "origin.json"
 _KEY = "features.vectors"
 _RANDOM = re.compile(r"random:([1-9][0-9]{0,3})")
+
+
+class Origin(Record):
+    name: str
+    fingerprint: str
 
 
 def is_random(source: str) -> bool:
@@ -38,14 +46,12 @@ def fingerprint(source: str) -> str:
 
 def identity(source: str) -> str:
     """The fingerprint, which for a bundle's copy is that of the original."""
-    origin = Path(source).expanduser() / ORIGIN
-    return read_json(origin)["fingerprint"] if origin.is_file() else fingerprint(source)
+    return origin.fingerprint if (origin := _origin(source)) else fingerprint(source)
 
 
 def title(source: str) -> str:
     """The name without its folder, which for a bundle's copy is that of the original."""
-    origin = Path(source).expanduser() / ORIGIN
-    return read_json(origin)["name"] if origin.is_file() else Path(source).name
+    return origin.name if (origin := _origin(source)) else Path(source).name
 
 
 def load(source: str) -> LookUp:
@@ -53,7 +59,7 @@ def load(source: str) -> LookUp:
     if random := _RANDOM.fullmatch(source):
         return partial(_random_vectors, int(random[1]))
     folder = _converted(source)
-    rows, table = read_json(folder / WORDS), np.load(folder / TABLE, mmap_mode="r")
+    rows, table = _open(folder)
 
     def look_up(words: Sequence[str]) -> Table:
         found = np.array([rows.get(word, rows.get(word.lower(), -1)) for word in words], int)
@@ -71,8 +77,28 @@ def copy(source: str, folder: Path) -> None:
     )
 
 
+def _open(folder: Path) -> tuple[dict[str, int], Table]:
+    """The folder may be a stranger's."""
+    rows = validated(dict[str, StrictInt], read_json(folder / WORDS), folder / WORDS, "words' rows")
+    try:
+        table = np.lib.format.open_memmap(folder / TABLE, mode="r")
+    except (ValueError, OverflowError) as error:
+        raise UserError(f"{folder / TABLE} is damaged: {error}. Copy it again.") from error
+    fits = table.ndim == 2 and table.dtype == np.float32 and rows
+    if not (fits and min(rows.values()) >= 0 and max(rows.values()) < len(table)):
+        raise UserError(f"{folder / TABLE} doesn't fit {WORDS}. Copy both again.")
+    return rows, table
+
+
+def _origin(source: str) -> Origin | None:
+    file = expanded(source) / ORIGIN
+    return (
+        validated(Origin, read_json(file), file, "the vectors' origin") if file.is_file() else None
+    )
+
+
 def _locate(source: str) -> Path:
-    path = Path(source).expanduser()
+    path = expanded(source)
     if path.is_file() or (path / ORIGIN).is_file():
         return path
     if path.is_dir() or source.isidentifier():

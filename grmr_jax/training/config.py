@@ -2,32 +2,54 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from grmr_jax.settings import Rate, Settings
+from grmr_jax.settings import Count, Rate, Section, Size
 
 
-class TrainConfig(Settings):
-    epochs: PositiveInt | None = 30
-    max_steps: PositiveInt | None = None  # Training ends at whichever limit comes first.
-    init_from: str | None = None  # A run or a bundle whose weights are the first ones.
+class TrainConfig(Section):
+    """The defaults are each paper's recipe."""
+
+    epochs: Count | None = 30
+    """Training ends at this limit or the next, whichever comes first."""
+    max_steps: Count | None = None
+    """The most updates."""
+    init_from: str | None = None
+    """A run or a bundle to [start from](own-data.md#fine-tuning)."""
     seed: int = Field(default=0, ge=0, lt=2**31)
-    batch_size: PositiveInt = 8  # Over all devices.
-    accumulate: PositiveInt = 1  # A batch is run in this many parts, one after another.
-    shard_state: bool = False  # Split the weights and the optimiser's state over the devices.
-    shapes: PositiveInt = 8  # More shapes pad less and compile longer.
+    """Decides the first weights, the order of the data and dropout."""
+    batch_size: Size = 8
+    """Conversations or windows, over all devices. Padded where it doesn't divide."""
+    accumulate: Size = 1
+    """The parts in which a batch is run, to [save memory](accelerators.md#memory)."""
+    shard_state: bool = False
+    """Splits the weights and the optimiser's state over the devices."""
+    shapes: Size = 8
+    """The most batch shapes. More pad less and compile longer."""
     optimizer: Literal["adamax", "adamw"] = "adamax"
+    """The update rule."""
     learning_rate: PositiveFloat = 0.004
-    warmup: Rate = 0.0  # The share of all steps over which the rate rises.
+    """The peak."""
+    warmup: Rate = 0.0
+    """The share of the steps over which the rate rises to its peak."""
     schedule: Literal["halving", "linear"] = "halving"
-    halve_after: tuple[PositiveInt, ...] = (10,)  # Epochs.
+    """After that, it halves at given epochs or falls evenly to 0."""
+    halve_after: tuple[Size, ...] = (10,)
+    """Those epochs."""
     weight_decay: NonNegativeFloat = 0.0
+    """Decoupled, and on matrices alone."""
     clip_norm: PositiveFloat = 10.0
-    average_decay: Rate = 0.0  # Above 0, a moving average of weights is used.
-    log_every: PositiveInt = 20  # Steps.
-    save_every: PositiveInt = 500  # Steps. The end of an epoch saves too.
-    save_minutes: PositiveFloat = 15  # So does this much time without a save.
-    profile_step: PositiveInt | None = None  # The step that the profiler traces.
+    """The most for the gradient's norm."""
+    average_decay: Rate = 0.0
+    """Above 0, a moving average of the weights is what is evaluated."""
+    log_every: Count = 20
+    """Steps between lines of `metrics.jsonl`."""
+    save_every: Count = 500
+    """Steps between checkpoints. The end of an epoch saves too."""
+    save_minutes: PositiveFloat = 15
+    """The longest time between checkpoints."""
+    profile_step: Count | None = None
+    """A step for the profiler to trace."""
 
     @model_validator(mode="after")
     def check(self) -> Self:

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
-from grmr_jax.settings import Precision, Rate, Settings, listed
+from grmr_jax.settings import Precision, Rate, Section, Size, listed
 
 MethodName = Literal[
     "none", "phqa", "pha", "hae", "poshae", "att_phqa", "att_pha", "impfeat", "markers"
@@ -18,23 +18,39 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 Methods = Annotated[tuple[MethodName, ...], BeforeValidator(listed), AfterValidator(_distinct)]
 
 
-class BertConfig(Settings):
-    reader: Literal["bert"] = "bert"
-    encoder: str = "google-bert/bert-base-uncased"  # A name on the Hugging Face Hub, or a folder.
-    dropout: Rate = 0.1
-    attention_dropout: Rate = 0.1
-    precision: Precision = "auto"
+class BertConfig(Section):
+    """With `model.reader=bert`. Lengths are in word pieces."""
 
-    window: PositiveInt = 384  # In word pieces, as are all lengths here.
-    stride: PositiveInt = 128
-    question_tokens: PositiveInt = 64
-    # Training keeps one window for each question, and this share of its other windows.
+    reader: Literal["bert"] = "bert"
+    encoder: str = "google-bert/bert-base-uncased"
+    """A name on the Hugging Face Hub, or a folder."""
+    dropout: Rate = 0.1
+    """On states, to the nearest 1/256."""
+    attention_dropout: Rate = 0.1
+    """On attention weights, likewise."""
+    precision: Precision = "auto"
+    """As for GRMR."""
+
+    window: Size = 384
+    """The most that the encoder reads at once, question included."""
+    stride: Size = 128
+    """How far each window advances."""
+    question_tokens: Size = 64
+    """The most for the question and any history before it."""
     other_windows: float = Field(default=1.0, ge=0, le=1)
+    """Training keeps one window for each question, and this share of the rest."""
 
     history: Methods = ("impfeat",)
-    history_turns: PositiveInt | None = None  # None: each method's published number.
-    history_rate: PositiveFloat = 1.0  # Multiplies the learning rate of the methods' weights.
-    turn_tokens: PositiveInt = 64  # M
-    attention_width: PositiveInt = 128  # d
+    """A [history method](bert.md#history-methods), or a list of them."""
+    history_turns: Annotated[int, Field(gt=0, le=100)] | None = None
+    """How many earlier turns the methods see. `null` leaves each its published number."""
+    history_rate: PositiveFloat = 1.0
+    """Multiplies the learning rate of the methods' own weights."""
+    turn_tokens: Annotated[int, Field(gt=0, le=512)] = 64
+    """ImpFeat's `M`. A longer history turn loses its end."""
+    attention_width: Size = 128
+    """ImpFeat's `d`, in Eq. 1."""
     selection: Literal["top", "off", "random"] = "top"
-    selected_turns: PositiveInt = 3  # s
+    """ImpFeat's selection of turns."""
+    selected_turns: Size = 3
+    """ImpFeat's `s`."""

@@ -9,6 +9,7 @@ import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 
+from grmr_jax import cache
 from grmr_jax.data.conversations import Conversation, Dataset
 from grmr_jax.errors import UserError
 from grmr_jax.layers.transformer import Execution
@@ -26,7 +27,7 @@ from grmr_jax.readers.recipe import (
     own_answers,
     read_prepared,
 )
-from grmr_jax.text import cache, encoders
+from grmr_jax.text import encoders
 from grmr_jax.text.encoders import Encoder, EncoderSpec
 from grmr_jax.text.pieces import Pieces, PieceTokenizer
 
@@ -59,13 +60,13 @@ class BertRecipe(Recipe):
         )
 
     def open(self, folder: Path) -> Features:
-        self.check(dataset := read_prepared(folder))
+        self.check(dataset := read_prepared(folder), str(folder))
         return self.featurise(dataset)._replace(folder=folder)
 
-    def check(self, dataset: Dataset) -> None:
-        for each in dataset.with_turns():
-            if not len(self.tokenizer.phrase(each.passage[:80])):  # Its start nearly always tells.
-                self._pieces(each.passage, f"The passage of {each.id!r}")
+    def check_passage(self, passage: str, what: str) -> None:
+        # Its start nearly always tells.
+        if not any(len(self.tokenizer.phrase(part)) for part in (passage[:80], passage)):
+            raise UserError(f"{what} has no words that the encoder can read. Give other text.")
 
     def featurise(self, dataset: Dataset) -> Features:
         conversations = dataset.with_turns()
@@ -74,7 +75,7 @@ class BertRecipe(Recipe):
 
     def transcript(self, conversation: Conversation, passage: Pieces | None = None) -> Transcript:
         """A conversation before its first question."""
-        passage = passage or self._pieces(conversation.passage, "The passage")
+        passage = passage or self.tokenizer.passages([conversation.passage])[0]
         shared = self._config, self.tokenizer, self._methods
         return Transcript(conversation, passage, *shared, unknown=self._unknown)
 
@@ -119,12 +120,6 @@ class BertRecipe(Recipe):
 
     def rate_factor(self, weight: str) -> float:
         return self._config.history_rate if weight.startswith("history.") else 1.0
-
-    def _pieces(self, passage: str, what: str) -> Pieces:
-        [pieces] = self.tokenizer.passages([passage])
-        if not len(pieces.ids):
-            raise UserError(f"{what} has no words that the encoder can read. Give other text.")
-        return pieces
 
     def _questions(self, features: Sequence[Features]) -> Iterator[list[Window]]:
         transcripts = self.transcripts(features)

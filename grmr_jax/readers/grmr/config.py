@@ -1,32 +1,49 @@
 """GRMR's settings, and the sizes that it takes from its features."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import JsonValue, NonNegativeFloat, PositiveInt
+from pydantic import Field, JsonValue, NonNegativeFloat
 
-from grmr_jax.settings import Precision, Rate, Settings
+from grmr_jax.settings import Precision, Rate, Section, Settings, Size
 from grmr_jax.text.encoders import EncoderSpec
 
 Remat = Literal["turn", "keep_products", "none"]
 
 
-class GrmrConfig(Settings):
+class GrmrConfig(Section):
+    """With `model.reader=grmr`, the default."""
+
     reader: Literal["grmr"] = "grmr"
-    hidden: PositiveInt = 128  # For each direction of an LSTM.
-    cell: Literal["lstm", "mingru"] = "lstm"  # Of the layers that run over tokens.
-    pos_width: PositiveInt = 12
-    ner_width: PositiveInt = 8
+    hidden: Size = 128
+    """Units in each direction of an LSTM."""
+    cell: Literal["lstm", "mingru"] = "lstm"
+    """Of the layers that run over tokens."""
+    pos_width: Size = 12
+    """Of the POS tags' embeddings."""
+    ner_width: Size = 8
+    """Of the entity tags' embeddings."""
     dropout: Rate = 0.4
-    memory: str = "gated"  # A rule's name, or module:Class.
+    """On each LSTM's input."""
+    memory: str = "gated"
+    """A [memory rule](lab.md#rules), or [your own](own-rule.md) as `module:Class`."""
     memory_settings: dict[str, JsonValue] = {}
-    feedback: Literal["none", "predicted", "gold"] = "none"  # Whose last answer the memory hears.
-    encoder: str | None = None  # A pretrained one, whose states join the word vectors.
-    tuning_rate: NonNegativeFloat = 0.0  # Multiplies the encoder's learning rate. 0 freezes it.
+    """The rule's own settings. `model.memory_settings.KEY` sets one."""
+    feedback: Literal["none", "predicted", "gold"] = "none"
+    """Whose [last answer the memory hears](lab.md#hearing-the-last-answer)."""
+    encoder: str | None = None
+    """A [pretrained one](lab.md#grmr-on-a-pretrained-encoder): a name on the Hub, or a folder."""
+    tuning_rate: NonNegativeFloat = 0.0
+    """Multiplies the encoder's learning rate. 0 freezes it."""
     self_attention: Literal["raw", "projected"] = "raw"
+    """In Eq. 6."""
     pointer_query: Literal["memory", "question"] = "memory"
+    """In Eq. 9."""
     precision: Precision = "auto"
+    """Of the large products' operands. `auto` is bfloat16 where the hardware has it."""
     remat: Remat = "turn"
-    unroll: PositiveInt = 1  # Tokens in one pass of an LSTM's loop.
+    """What is [stored of a turn](accelerators.md#memory) for the backward pass."""
+    unroll: Annotated[int, Field(gt=0, le=128)] = 1
+    """Tokens in one pass of an LSTM's loop."""
 
 
 class FeatureSpec(Settings):
@@ -34,7 +51,7 @@ class FeatureSpec(Settings):
 
     pipeline: str  # Fingerprints.
     vectors: str
-    word_width: int
+    word_width: Size
     pos_tags: tuple[str, ...]
     ner_tags: tuple[str, ...]
     encoder: EncoderSpec | None = None

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from grmr_jax import cache
 from grmr_jax.data.conversations import Conversation, Dataset
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json
@@ -17,7 +18,7 @@ from grmr_jax.readers.grmr.columns import Columns, Vocabulary, tabulate
 from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.readers.grmr.featuriser import Featuriser, GrmrExample
 from grmr_jax.readers.recipe import CONVERSATIONS, Features, read_prepared
-from grmr_jax.text import cache, pipelines, vectors
+from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.npy import appending
 from grmr_jax.text.tokens import Tokenizer

@@ -9,6 +9,7 @@ from pathlib import Path
 from flax import nnx
 from jax.typing import DTypeLike
 
+from grmr_jax import limits
 from grmr_jax.data.conversations import Dataset
 from grmr_jax.data.plan import Shape
 from grmr_jax.data.sources import LAYOUTS
@@ -23,7 +24,6 @@ from grmr_jax.readers.recipe import Features, HistoryMode, Recipe, own_answers
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.encoders import Encoder
-from grmr_jax.text.tokens import within_limit
 
 
 class GrmrRecipe(Recipe):
@@ -51,11 +51,12 @@ class GrmrRecipe(Recipe):
         pipelines.fingerprint(self._features.spacy)
         vectors.fingerprint(self._features.vectors)
 
-    def check(self, dataset: Dataset) -> None:
-        for each in dataset.conversations:
-            within_limit(each.passage, f"The passage of {each.id!r}")
-        for turn in dataset.turns():
-            within_limit(turn.question, f"The question {turn.id!r}")
+    def check_passage(self, passage: str, what: str) -> None:
+        limits.GRMR_PASSAGE.check(len(passage), what)
+        if len(passage.encode()) > limits.GRMR_TOKENS.most // 2:  # No shorter one has too many.
+            limits.GRMR_TOKENS.check(self.featuriser.tokenizer.count(passage), what)
+            if self.aligner:
+                limits.GRMR_TOKENS.check(len(self.tokenizer.phrase(passage)), what)
 
     def prepare(self, dataset: Dataset) -> Path:
         return prepare(dataset, self._features)

@@ -4,13 +4,14 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable
+from itertools import starmap
 from pathlib import Path
 
 from filelock import FileLock
 
 from grmr_jax.files import cache_root, write_json
 
-# Written last, with each file's size. A folder that disagrees with it is built again.
+# Written last, with each file's checksum. A folder that disagrees with it is built again.
 _CONTENTS = "contents.json"
 _LARGE = 2**24  # Bytes.
 
@@ -29,26 +30,36 @@ def cached(kind: str, inputs: object, build: Callable[[Path], object]) -> Path:
         if not is_whole(folder):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            build(folder)
-            write_json(folder / _CONTENTS, _sizes(folder))
+            try:
+                build(folder)
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
+            write_json(folder / _CONTENTS, checksums(folder))
     return folder
 
 
 def is_whole(folder: Path) -> bool:
+    def agrees(name: str, recorded: str | int) -> bool:
+        """Folders that were prepared by 0.2 record sizes."""
+        file = folder / name
+        return file.is_file() and recorded in (file.stat().st_size, sha256(file))
+
     try:
-        return json.loads((folder / _CONTENTS).read_bytes()).items() <= _sizes(folder).items()
-    except (OSError, ValueError):
+        contents = json.loads((folder / _CONTENTS).read_bytes())
+        return bool(contents) and all(starmap(agrees, contents.items()))
+    except (OSError, ValueError, AttributeError):
         return False
 
 
-def _sizes(folder: Path) -> dict[str, int]:
-    return {file.name: file.stat().st_size for file in folder.iterdir()}
+def checksums(path: Path) -> dict[str, str]:
+    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+    return {file.relative_to(path).as_posix(): sha256(file) for file in files}
 
 
 def fingerprint(path: Path) -> str:
     """A hash of what a file or folder holds, wherever it lies."""
-    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-    return digest({file.relative_to(path).as_posix(): sha256(file) for file in files})
+    return digest(checksums(path))
 
 
 def sha256(file: Path) -> str:
