@@ -33,7 +33,8 @@ def commands() -> Iterator[str]:
         context = click.Context(command)
         usage = " ".join(command.collect_usage_pieces(context))
         yield f"### grmr {name}\n\n`grmr {name} {usage}`\n\n{inspect.cleandoc(command.help)}"
-        options = filter(None, (each.get_help_record(context) for each in command.params))
+        flags = (each for each in command.params if isinstance(each, click.Option))
+        options = (each.get_help_record(context) for each in flags)
         yield table(["option", "meaning"], ((f"`{form}`", text) for form, text in options))
 
 
