@@ -19,7 +19,7 @@ class Limit(NamedTuple):
         return UserError(f"{what} has more than {self.most:,} {self.unit}. {self.remedy}")
 
 
-FILE = Limit("A file of data or predictions", 500_000_000, "bytes", "Split it.")
+FILE = Limit("A file of data or predictions, or a saved state", 500_000_000, "bytes", "Split it.")
 HEADER = Limit("`run.json` or `bundle.json`", 50_000_000, "bytes", "Restore it from a copy.")
 CONFIG = Limit("A config or a sweep", 200_000, "bytes", "Is it the right file?")
 VALUES = Limit("The same, with its aliases written out", 100_000, "values", "Use fewer aliases.")
@@ -31,7 +31,11 @@ GRMR_PASSAGE = Limit(
     "A passage for GRMR", 100_000, "characters", "Split it, or use the BERT reader."
 )
 GRMR_TOKENS = GRMR_PASSAGE._replace(most=24_576, unit="tokens")
+GRMR_MARKS = GRMR_PASSAGE._replace(
+    most=1_000, unit="punctuation marks in a row", remedy="Cut some."
+)
 QUESTION = Limit("A question", 5_000, "characters", "Shorten it.")
 ANSWER = Limit("A gold answer", 20_000, "characters", "Shorten it.")
 REFERENCES = Limit("A turn", 100, "reference answers", "Keep fewer.")
+HISTORY = Limit("ImpFeat's padded history", 65_536, "word pieces", "Lower one of them.")
 TURNS = Limit("A conversation in a file or a batch", 1_000, "turns", "Split it.")

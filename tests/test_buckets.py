@@ -35,8 +35,11 @@ def bucket(monkeypatch):
 def test_a_run_is_recorded_and_read_back(bucket):
     config = load_config("demo")
     with RunFolder(RUN).claim(config, MANIFEST, {"tokenizer.json": "{}"}):
-        RunFolder(RUN).finish({"step": 1})
-    assert RunFolder(RUN).read() == (config, MANIFEST) and RunFolder(RUN).result() == {"step": 1}
+        RunFolder(RUN).finish({"step": 1, "scores": {}})
+    assert RunFolder(RUN).read() == (config, MANIFEST) and RunFolder(RUN).result() == {
+        "step": 1,
+        "scores": {},
+    }
     assert len(bucket) == 6 and all(name.startswith("/bucket/run/") for name in bucket)
 
 

@@ -52,7 +52,7 @@ def run(tmp_path_factory):
 def test_a_run_records_itself(run):
     assert "hidden: 4" in (run / "config.yaml").read_text()
     assert json.loads((run / "versions.json").read_text())["jax"] == jax.__version__
-    assert json.loads((run / "run.json").read_text())["format"] == 2
+    assert json.loads((run / "run.json").read_text())["format"] == 3
     assert next((run / "tensorboard").glob("events.*")).stat().st_size > 1000
     lines = journal(run)
     assert 0 < lines[0]["padding"] < 1 and lines[0]["peak_memory_mib"] > 100
@@ -128,7 +128,9 @@ def test_eval_and_score_repeat_the_runs_result(run, tmp_path):
     evaluated = json.loads(grmr("eval", run, *data, "--predictions", out, "--json").stdout)
     assert evaluated == json.loads((run / "result.json").read_text())["scores"]["test"]
     scored = json.loads(python_without(["jax"], "score", *data, "--predictions", out, "--json"))
-    assert scored | {"unknown_threshold": evaluated["unknown_threshold"]} == evaluated
+    assert (
+        scored | {"unknown_threshold": evaluated["unknown_threshold"], "trained_on": 0} == evaluated
+    )
     assert scored["domains"]["synthetic"]["turns"] == scored["turns"] == 24
 
     grmr("eval", run, *data, "--predictions", out, "--set", "answers.unknown_threshold=-1e9")
@@ -149,7 +151,7 @@ def test_eval_refuses_what_would_be_wrong(run, tmp_path):
     for file in copy.glob("checkpoints/*/weights/**/d/*"):
         file.write_bytes(b"")
     assert "No checkpoint in" in refusal(copy)
-    saved(copy / "run.json", {"format": 3})
+    saved(copy / "run.json", {"format": 4})
     assert "Upgrade grmr-jax" in refusal(copy)
 
 
@@ -229,4 +231,4 @@ def test_score_shows_missing_turns_and_no_escape_codes(tmp_path):
 @pytest.mark.parametrize("script", ["train", "eval"])
 def test_the_scripts_are_the_commands(script):
     shown = subprocess.check_output([sys.executable, ROOT / f"{script}.py", "--help"], text=True)
-    assert shown.split()[3:] == grmr(script, "--help").stdout.split()[4:]
+    assert shown.split()[3:] == grmr(script, "--help").stdout.split()[3:]

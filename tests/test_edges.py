@@ -5,8 +5,9 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from commands import grmr, train_tiny
+from commands import ROOT, grmr, train_tiny
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import ENCODERS, STORED, STORY, coqa_file, own_file, saved, saved_lines
@@ -16,6 +17,7 @@ from grmr_jax.cli.display import printable
 from grmr_jax.data.conversations import Answer
 from grmr_jax.dialogs.reader import Reader
 from grmr_jax.inference import predictor
+from grmr_jax.readers.examples import collate
 from grmr_jax.text.pieces import PieceTokenizer
 from grmr_jax.text.spans import gold_span
 from grmr_jax.text.tokens import Tokenizer
@@ -47,6 +49,22 @@ def test_a_very_long_passage(offsets_of):
     first, last = gold_span(passage, offsets, Answer("the raft"))
     assert (offsets[first, 0], offsets[last, 1]) == (40_000, 40_004)
     assert gold_span(passage, offsets, Answer("bb")) is None  # Without trying every pair of "b"s.
+    passage = f"{'x ' * 999}{STORY * 40}{' x' * 999}"
+    offsets = offsets_of(passage)
+    first, last = gold_span(passage, offsets, Answer(f"Well, {STORY * 40}"))
+    assert 1998 <= offsets[first, 0] < 2020 and 0 <= len(passage) - 1998 - offsets[last, 1] < 20
+
+
+def test_an_answer_whose_first_piece_is_an_article():
+    pieces = np.array([[0, 3], [4, 6], [6, 9]])
+    assert gold_span("met Anwar", pieces, Answer("anwar")) == (1, 2)
+
+
+def test_a_command_inside_another_program_does_not_restart_it():
+    code = "import runpy, sys; print('once', flush=True); sys.argv[1:] = ['--help']; "
+    code += "runpy.run_path('train.py', run_name='__main__')"
+    said = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert said.stdout.startswith("once\nUsage: grmr train")
 
 
 @pytest.mark.parametrize("name", ["bert", "roberta"])
@@ -78,10 +96,13 @@ def test_long_passages_are_answered_apart_and_alike(monkeypatch):
     asked = [(each["passage"], ["What?", "When?"]) for each in own_file()]
     together = reader.predict(asked)
     monkeypatch.setattr(predictor, "LONG", 25)
+    members = []
+    monkeypatch.setattr(predictor, "collate", lambda *all: members.append(all[0]) or collate(*all))
     for own, other in zip(together, reader.predict(asked), strict=True):
         assert [(a.text, pytest.approx(a.score, abs=1e-5)) for a in own] == [
             (a.text, a.score) for a in other
         ]
+    assert list(map(len, members)) == [1, 1]
 
 
 @both_readers
@@ -100,6 +121,8 @@ def test_the_smallest_data_trains_and_says_what_it_has_seen(tmp_path, reader):
     dev, test = json.loads((run / "result.json").read_text())["scores"].values()
     assert (dev["f1"], dev["turns"], dev["trained_on"], test["trained_on"]) == (100, 2, 1, 2)
     assert grmr("compare", run).stdout.splitlines()[2].endswith(" 1")
+    grmr("export", run, "--out", tmp_path / "bundle")
+    assert "trained on 1 of" in (tmp_path / "bundle/README.md").read_text()
 
 
 def test_a_bundle_knows_its_training_data_in_another_layout(tmp_path):

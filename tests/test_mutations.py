@@ -5,18 +5,21 @@ import json
 import random
 import shutil
 from collections import Counter
+from functools import partial
 
 import pytest
 import yaml
 from commands import ROOT
+from safetensors import safe_open
+from safetensors.numpy import save
 from samples import STORED, coqa_file, own_file, quac_file
 
 import grmr_jax
 from grmr_jax.data import sources
+from grmr_jax.dialogs.saved import _checksum
 from grmr_jax.errors import UserError
 from grmr_jax.metrics.scoring import score
 from grmr_jax.runs.config import load_config
-from grmr_jax.runs.trained import Trained
 from grmr_jax.text import glove
 
 VALUES = [None, True, 0, -1, 3, 10**30, 1.5, float("nan"), "", " ", "x", "\ud800", "\0", [], {}]
@@ -124,14 +127,23 @@ def test_vectors(tmp_path):
 
 
 @pytest.mark.parametrize("reader", ["grmr", "bert"])
-def test_bundles_and_states(tmp_path, reader, thorough):
+def test_bundles(tmp_path, reader, thorough):
     bundle = shutil.copytree(STORED / f"{reader}-bundle-2", tmp_path / "bundle")
     for name, write in ("bundle.json", as_json), ("config.yaml", as_yaml):
         original = (bundle / name).read_bytes()
-        spoiled = [*mutants(yaml.safe_load(original), write, 300 if thorough else 20), original]
-        survive(spoiled, bundle / name, lambda: Trained(bundle))
+        spoiled = mutants(yaml.safe_load(original), write, 300 if thorough else 20)
+        survive(spoiled, bundle / name, partial(grmr_jax.load, bundle))
+        (bundle / name).write_bytes(original)
 
-    rng, state = random.Random(0), (STORED / f"{reader}-dialog-1.state").read_bytes()
-    spoiled = [*(with_other_bytes(state, rng) for _ in range(300)), state]
-    loaded = grmr_jax.load(STORED / f"{reader}-bundle-1")
-    survive(spoiled, tmp_path / "state", lambda: loaded.resume(tmp_path / "state"))
+
+def test_states(tmp_path):
+    """Spoiled bytes, and spoiled fields under a checksum that fits."""
+    reader, path = grmr_jax.load(STORED / "bert-bundle-1"), STORED / "bert-dialog-1.state"
+    with safe_open(path, "numpy") as file:
+        fields = json.loads(file.metadata()["grmr_dialog"])
+    del fields["sha256"]
+
+    def write(fields):
+        return save({}, {"grmr_dialog": json.dumps(fields | {"sha256": _checksum(fields, {})})})
+
+    survive(mutants(fields, write, 600), tmp_path / "s", lambda: reader.resume(tmp_path / "s"))

@@ -140,7 +140,7 @@ def test_a_key_that_stands_twice_in_a_config(tmp_path):
 )
 def test_vectors(tmp_path, text, expected):
     with zipfile.ZipFile(path := tmp_path / "V.ZIP", "w") as archive:
-        for name in "v.txt", ".DS_Store", "__MACOSX/._v.txt":
+        for name in "a/v.txt", ".DS_Store", "__MACOSX/._v.txt":
             archive.writestr(name, text)
     if isinstance(expected, dict):
         assert vectors.load(str(path))(list(expected)).tolist() == list(expected.values())
@@ -241,3 +241,5 @@ def test_grmr_refuses_too_many_tokens_before_it_reads_any():
     for call in lambda: reader.start(passage), lambda: reader.predict([(passage, ["Who?"])]):
         with pytest.raises(UserError, match="more than 24,576 tokens"):
             call()
+    with pytest.raises(UserError, match="1,000 punctuation marks in a row"):
+        reader.start("!" * 99_000)

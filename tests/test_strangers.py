@@ -16,6 +16,8 @@ from grmr_jax import cache
 from grmr_jax.data.conversations import Answer, Turn
 from grmr_jax.dialogs import saved
 from grmr_jax.errors import UserError
+from grmr_jax.inference import predictor
+from grmr_jax.readers.examples import collate
 
 
 def forged(folder, reader="grmr", settings=(), change=lambda bundle, header: None):
@@ -42,6 +44,13 @@ def test_its_own_pipeline_is_not_loaded(tmp_path, monkeypatch, name):
         grmr_jax.load(bundle)
     tuning = "train", "finetune", f"--set=train.init_from={bundle}", "--set=data.train=demo:dev"
     assert "may be code of its own" in grmr(*tuning, status=2).stderr
+
+
+def test_nor_is_that_of_a_run(tmp_path):
+    config = shutil.copytree(STORED / "run-2", tmp_path / "run") / "config.yaml"
+    config.write_text(config.read_text().replace("blank:en", "run/pipeline"))
+    with pytest.raises(UserError, match="may be code of its own"):
+        grmr_jax.load(tmp_path / "run")
 
 
 def test_its_vectors_are_its_own(tmp_path):
@@ -72,7 +81,6 @@ def rows_past_the_table(bundle, _header):
     [
         ("grmr", {"model.encoder": "someone/else"}, None, "another model.reader or model.encoder"),
         ("grmr", {"model.hidden": 60_000}, None, "doesn't fit config.yaml"),
-        ("grmr", {"model.unroll": 10**9}, None, "model.unroll"),
         ("grmr", {"model.memory": "slots", "model.memory_settings": {"slots": 10**9}}, None, "256"),
         ("grmr", {}, objects, "table.npy is damaged"),
         ("grmr", {}, vast_table, "table.npy is damaged"),
@@ -88,9 +96,12 @@ def test_a_forged_bundle(tmp_path, reader, settings, change, message):
         grmr_jax.load(forged(tmp_path, reader, settings, change or (lambda *_: None)))
 
 
-def test_vast_weights_are_not_read_and_a_vast_batch_is_not_made(tmp_path):
-    bundle = forged(tmp_path, settings={"train.batch_size": 60_000})
-    assert grmr_jax.load(bundle).trained.model.devices.rows_for(3) == 4
+def test_vast_weights_are_not_read_and_a_vast_batch_is_not_made(tmp_path, monkeypatch):
+    bundle, rows = forged(tmp_path, settings={"train.batch_size": 60_000}), []
+    monkeypatch.setattr(predictor, "MAX_ROWS", 2)
+    monkeypatch.setattr(predictor, "collate", lambda *all: rows.append(all[2]) or collate(*all))
+    grmr_jax.load(bundle).predict([("Raft", ["Who?"])] * 7)
+    assert rows == [range(4)] * 2  # On two devices.
     os.truncate(bundle / "model.safetensors", 2**36)
     with pytest.raises(UserError, match=r"larger than config\.yaml calls for"):
         grmr_jax.load(bundle)
@@ -108,3 +119,6 @@ def test_a_forged_state(tmp_path):
         saved.write(tmp_path / "state", change(contents), reader.trained.fingerprint)
         with pytest.raises(UserError, match=message):
             reader.resume(tmp_path / "state")
+    os.truncate(tmp_path / "state", 2**36)
+    with pytest.raises(UserError, match="500,000,000 bytes"):
+        reader.resume(tmp_path / "state")

@@ -14,7 +14,11 @@ def restart_with_huge_pages() -> None:
     On a CPU, XLA maps a step's gigabytes of scratch space afresh. Faulting them in 4 kB at a time
     takes a quarter of BERT's step.
     """
-    if _MARK not in os.environ and _POLICY.exists() and "[madvise]" in _POLICY.read_text():
+    # A notebook or a debugger that runs the command within itself must not be started again.
+    launches = ["-m", "grmr_jax", *sys.argv[1:]], sys.argv if Path(sys.argv[0]).is_file() else None
+    if _MARK in os.environ or sys.orig_argv[1:] not in launches:
+        return
+    if _POLICY.exists() and "[madvise]" in _POLICY.read_text():
         # The user's own come last, and so prevail.
         tunables = f"glibc.malloc.hugetlb=1:{os.environ.get('GLIBC_TUNABLES', '')}".rstrip(":")
         changes = {"GLIBC_TUNABLES": tunables, _MARK: "1"}

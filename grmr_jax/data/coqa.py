@@ -51,7 +51,7 @@ class Reply(Question):
 class Story(Record):
     id: str
     story: str
-    source: str = "other"
+    source: str | None = None
     questions: list[Question]
     answers: Annotated[list[Reply], BeforeValidator(lambda given: given or [])] = []
     additional_answers: Annotated[
@@ -109,8 +109,8 @@ def _conversation(story: Story) -> Conversation:
         )
         for question, *replies in zip(story.questions, *annotators, strict=True)
     )
-    domain = _DOMAINS.get(story.source, story.source)
-    return Conversation(story.id, story.story, tuple(turns), domain)
+    source = "other" if story.source is None else story.source
+    return Conversation(story.id, story.story, tuple(turns), _DOMAINS.get(source, source))
 
 
 def _answer(reply: Reply) -> Answer:

@@ -115,7 +115,7 @@ def parse_predictions(path: AnyPath, dataset: Dataset) -> Iterator[tuple[str, An
     for record in validated_lines(Prediction, read_text(path), path, expected):
         for number, turn in enumerate(record.turns, start=1):
             asked = questions.get(key := coqa.turn_id(record.id, number))
-            if None not in (asked, turn.question) and asked != turn.question:
+            if asked and turn.question and asked.lower().split() != turn.question.lower().split():
                 raise UserError(
                     f"{path}: turn {number} of {record.id!r} answers {turn.question!r}, but the "
                     f"data asks {asked!r}. Is it for another file?"

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise, starmap
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from grmr_jax.data.conversations import Answer, Answered, Conversation, Dataset, Kind, Turn
 from grmr_jax.data.records import Record, validated, validated_lines
@@ -20,9 +20,13 @@ SUFFIX = "jsonl"
 _NUMBERED = re.compile(r"(?P<dialog>.*)_q#(?P<turn>[0-9]{1,9})")
 
 
+def _unless_minus_one(offset: int | None) -> int | None:
+    return None if offset == -1 else offset
+
+
 class Span(Record):
     text: str
-    answer_start: int | None = None
+    answer_start: Annotated[int | None, AfterValidator(_unless_minus_one)] = None
 
 
 class Question(Record):
@@ -94,7 +98,8 @@ def parse(value: object, origin: object) -> Dataset:
 
 def _conversation(number: int, dialog: Dialog) -> Conversation:
     passage = dialog.context.removesuffix(f" {CANNOTANSWER}")
-    name = f"dialog {number + 1}" if dialog.id is None else dialog.id
+    first = dialog.qas[0].id if dialog.qas else f"no question {number}"
+    name = f"dialog of {first}" if dialog.id is None else dialog.id
     return Conversation(name, passage, tuple(map(_turn, dialog.qas)))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from grmr_jax import limits
 from grmr_jax.data.conversations import Turn
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
@@ -46,6 +47,7 @@ def write(path: Path, contents: Contents, model: str) -> None:
 def read(path: Path, model: str) -> Contents:
     if not path.is_file():
         raise UserError(f"There is no file {path}. Name a dialog that was saved.")
+    limits.FILE.check(path.stat().st_size, path)
     try:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {})[_KEY]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import starmap
 
 from grmr_jax.runs.bundle import Header
 from grmr_jax.runs.config import Config
@@ -97,13 +98,16 @@ def model_card(config: Config, header: Header, history: str | None) -> str:
 def _scores(header: Header, history: str | None) -> str:
     if not header.scores:
         return "None was measured with these settings."
-    lines = [
-        f"- {split}: "
-        + ", ".join(f"{label} {scores[key]:.1f}" for key, label in _SCORES.items() if key in scores)
-        for split, scores in header.scores.items()
-    ]
+    lines = starmap(_score_line, header.scores.items())
     seen = f", with {history} earlier answers as the history" if history else ""
     return "\n".join([f"As measured in training{seen}.", "", *lines])
+
+
+def _score_line(split: str, scores: dict[str, float]) -> str:
+    parts = [f"{label} {scores[key]:.1f}" for key, label in _SCORES.items() if key in scores]
+    if seen := scores.get("trained_on"):
+        parts.append(f"but it was trained on {seen:.0f} of these conversations")
+    return f"- {split}: {', '.join(parts)}"
 
 
 def _code(text: str) -> str:

@@ -12,8 +12,12 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:an?|the)\b")
 
 
+def bare(text: str) -> str:
+    return text.lower().translate(_NO_PUNCTUATION)
+
+
 def words(text: str) -> list[str]:
-    return _ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()
+    return _ARTICLE.sub(" ", bare(text)).split()
 
 
 def word_f1(answer: Sequence[str], reference: Sequence[str]) -> float:

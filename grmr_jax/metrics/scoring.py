@@ -23,5 +23,6 @@ def score_humans(dataset: Dataset) -> Scores:
 
 
 def plain_scores(scores: Scores) -> dict[str, float]:
-    """Without counts and domains."""
-    return {name: value for name, value in scores.items() if isinstance(value, float)}
+    """Without domains, and without counts but for one that must stay beside the score."""
+    plain = {name: value for name, value in scores.items() if isinstance(value, float)}
+    return plain | ({"trained_on": float(seen)} if (seen := scores.get("trained_on")) else {})

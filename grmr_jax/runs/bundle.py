@@ -1,6 +1,5 @@
 """A bundle: a folder that holds a trained model, and needs neither its run nor any cache."""
 
-import re
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -15,7 +14,7 @@ from grmr_jax.layers.trees import forms
 from grmr_jax.runs.config import Config, read_config
 from grmr_jax.runs.manifest import Manifest, Snapshot, format_of, require_agreement
 from grmr_jax.settings import Settings
-from grmr_jax.text import pieces, pipelines, vectors
+from grmr_jax.text import pieces, vectors
 
 FORMAT = 2
 HEADER, CONFIG, WEIGHTS, VECTORS = "bundle.json", "config.yaml", "model.safetensors", "vectors"
@@ -56,19 +55,6 @@ class Bundle:
         if self.header.pipeline and named.is_absolute() and not named.exists():
             found["features.spacy"] = self.header.pipeline.partition(" ")[0]  # As a package.
         return config.updated(found), self.header.manifest
-
-    def require_outside_pipeline(self, config: Config) -> None:
-        """A spaCy pipeline can run code, so a bundle may not bring its own."""
-        name = config.features.spacy
-        if config.model.reader != "grmr" or re.fullmatch(rf"{pipelines.BLANK}\w+", name):
-            return
-        is_relative = not (name.isidentifier() or Path(name).is_absolute())
-        home = self.path.resolve()
-        if is_relative or pipelines.locate(name, "features.spacy").resolve().is_relative_to(home):
-            raise UserError(
-                f"{self.path} names the spaCy pipeline {name!r}, which may be code of its own. If "
-                "you trust it, name it yourself: --set features.spacy=FOLDER"
-            )
 
     def snapshot(self, shapes: Weights) -> Snapshot:
         most = sum(each.size * each.dtype.itemsize + 1000 for each in shapes.values())

@@ -10,12 +10,11 @@ import numpy as np
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.readers.recipe import Recipe
-from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.config import Config, load_config
 from grmr_jax.runs.folder import RunFolder
-from grmr_jax.runs.own_rules import require_named
 from grmr_jax.runs.recipes import recipe_to_train
 from grmr_jax.runs.trained import Trained, find_model
+from grmr_jax.runs.trust import require_named, require_outside_pipeline
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +30,8 @@ def config_to_train(name: str, overrides: Iterable[str], workdir: str | None = N
         known = (stored := store.read()[0]).flat()
         if written.get("model.reader") not in (None, known["model.reader"]):
             return {}
-        if isinstance(store, Bundle) and "features.spacy" not in written:
-            store.require_outside_pipeline(stored)
+        if "features.spacy" not in written:
+            require_outside_pipeline(stored, store)
         if "model.memory" not in written:
             require_named(known.get("model.memory"), store)
         elif written["model.memory"] != known.get("model.memory"):

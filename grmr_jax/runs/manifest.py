@@ -49,11 +49,15 @@ class Manifest(Settings):
         """Such a model knows no yes or no, and knows "unknown" as CANNOTANSWER."""
         return {source.layout for source in self.sources.get("train", ())} == {"quac"}
 
+    @property
+    def seen(self) -> set[str]:
+        """Earlier formats have no signatures, but only the fingerprints of whole data sets."""
+        return set(self.signatures or self.data.get("train", []))
+
     def trained_on(self, dataset: Dataset) -> int:
-        """How many of its conversations. Earlier formats know whole data sets only."""
-        if not self.signatures and dataset.fingerprint() in self.data.get("train", ()):
+        """How many of its conversations."""
+        if dataset.fingerprint() in (known := self.seen):
             return len(dataset.with_turns())
-        known = set(self.signatures)
         return sum(each.signature() in known for each in dataset.with_turns())
 
 

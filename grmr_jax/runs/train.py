@@ -22,9 +22,9 @@ from grmr_jax.runs.finetune import Parent
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.manifest import Manifest, Source
 from grmr_jax.runs.model import Evaluation, Model
-from grmr_jax.runs.own_rules import remember_rule
 from grmr_jax.runs.recipes import recipe_of_run, recipe_to_train
 from grmr_jax.runs.splits import Split, open_run_splits
+from grmr_jax.runs.trust import remember_rule
 from grmr_jax.training import hosts, loop
 from grmr_jax.training.checkpoints import Metrics
 
@@ -94,7 +94,7 @@ def _manifest(
         rule=rule_fingerprint(config.rule),
         parent=parent.fingerprint if parent else None,
         untuned_threshold=parent.unknown_threshold if parent else 0.0,
-        signatures=sorted(signatures.union(parent.manifest.signatures if parent else ())),
+        signatures=sorted(signatures.union(parent.manifest.seen if parent else ())),
     )
 
 

@@ -19,8 +19,8 @@ from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.model import Model
-from grmr_jax.runs.own_rules import require_named
 from grmr_jax.runs.recipes import recipe_of_run
+from grmr_jax.runs.trust import require_named, require_outside_pipeline
 from grmr_jax.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,8 @@ class Trained:
         self.store, self.changes = find_model(location), dict(changes or {})
         stored, self.manifest = self.store.read()
         self.config = _adjusted(stored, self.changes)
-        if isinstance(self.store, Bundle) and "features.spacy" not in self.changes:
-            self.store.require_outside_pipeline(self.config)
+        if "features.spacy" not in self.changes:
+            require_outside_pipeline(stored, self.store)
         if "model.memory" not in self.changes:
             require_named(stored.rule, self.store)
         if self.manifest.rule and self.manifest.rule != rule_fingerprint(stored.rule):

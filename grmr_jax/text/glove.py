@@ -58,7 +58,7 @@ def _entries(path: Path) -> Iterator[tuple[str, Float32[np.ndarray, " width"]]]:
         if not word or _spills(word, numbers) or not np.isfinite(vector).all():
             raise UserError(
                 f"{path}, line {number}: expected a word and {width or 'its'} finite numbers, "
-                "parted by spaces. Mend the line or download the file again."
+                "parted by spaces, as on the first line. Mend or remove one of the two."
             )
         count += 1
         yield " ".join(word), vector
@@ -79,7 +79,8 @@ def _spills(word: list[str], numbers: list[str]) -> bool:
 def _lines(path: Path) -> Iterator[str]:
     source: Path | zipfile.Path = path
     if path.suffix.lower() == ".zip":
-        members = [m for m in zipfile.Path(path).iterdir() if m.is_file() and m.name[0] != "."]
+        entries = map((root := zipfile.Path(path)).joinpath, root.root.namelist())
+        members = [each for each in entries if each.is_file() and not each.name.startswith(".")]
         if len(members) != 1:
             raise UserError(f"{path} holds {len(members)} files. Unzip it and name one of them.")
         source = members[0]

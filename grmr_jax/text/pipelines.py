@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 BLANK = "blank:"
 
 
-def locate(name: str, key: str) -> Path:
+def find(name: str) -> Path | None:
     """The folder of a pipeline, from its package name or its path, without importing spaCy."""
     folders = [expanded(name)]
     if name.isidentifier() and (package := importlib.util.find_spec(name)):
@@ -25,6 +25,12 @@ def locate(name: str, key: str) -> Path:
         for config in (folder / "config.cfg", *folder.glob(f"{folder.name}-*/config.cfg")):
             if config.is_file():
                 return config.parent
+    return None
+
+
+def locate(name: str, key: str) -> Path:
+    if folder := find(name):
+        return folder
     wanted = name if name.isidentifier() else "en_core_web_sm"
     raise UserError(
         f"{key}: no spaCy pipeline {name!r} is installed, and no folder of that name holds one. "

@@ -4,9 +4,11 @@ import numpy as np
 from jaxtyping import Int
 
 from grmr_jax.data.conversations import Answer
-from grmr_jax.metrics.overlap import word_f1, words
+from grmr_jax.metrics.overlap import bare, word_f1, words
 
 Offsets = Int[np.ndarray, "tokens 2"]
+
+_EFFORT = 10**6  # Past this, trying every window would take many seconds.
 
 
 def gold_span(passage: str, offsets: Offsets, answer: Answer) -> tuple[int, int] | None:
@@ -40,16 +42,30 @@ def _best_window(
         return words(passage[bounds[first][0] : bounds[last][1]])
 
     # A best window starts and ends on a word of the answer, or on a part of one as in "did|n't".
-    edges = [token for token in tokens if any(part in joined for part in window(token, token))]
+    parts = {token: bare(passage[slice(*bounds[token])]).strip() for token in tokens}
+    edges = [token for token, part in parts.items() if part and part in joined]
+    if len(edges) * len(wanted) ** 2 > _EFFORT:
+        whole_words = set(wanted)
+        return _densest(
+            offsets, [t for t in edges if parts[t] in whole_words] or edges, len(answer)
+        )
     best, best_rank = None, (0.0, 0)
     for position, first in enumerate(edges):
         for last in map(edges.__getitem__, range(position, len(edges))):
             said = window(first, last)
             if said and not (said[0] in wanted or (len(said) == 1 and said[0] in joined)):
                 break  # It would do better without its first word.
-            if 2 * len(wanted) / (len(wanted) + len(said)) < best_rank[0]:
+            if 2 * len(wanted) / (len(wanted) + len(said)) < best_rank[0] - 1e-9:
                 break  # Even with every wanted word, a window this long would score less.
             rank = word_f1(said, wanted), first - last
             if rank[0] > 0 and rank > best_rank:
                 best, best_rank = (first, last), rank
     return best
+
+
+def _densest(offsets: Offsets, tokens: list[int], characters: int) -> tuple[int, int]:
+    """The first and last of the most of these tokens that start within so many characters."""
+    starts = offsets[tokens, 0]
+    ends = np.searchsorted(starts, starts + characters)
+    first = np.argmax(ends - np.arange(len(tokens)))
+    return tokens[first], tokens[ends[first] - 1]

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from grmr_jax.settings import Count, Rate, Section, Size
+from grmr_jax.settings import Count, Rate, Section
 
 
 class TrainConfig(Section):
@@ -18,13 +18,13 @@ class TrainConfig(Section):
     """A run or a bundle to [start from](own-data.md#fine-tuning)."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """Decides the first weights, the order of the data and dropout."""
-    batch_size: Size = 8
+    batch_size: Count = 8
     """Conversations or windows, over all devices. Padded where it doesn't divide."""
-    accumulate: Size = 1
+    accumulate: Count = 1
     """The parts in which a batch is run, to [save memory](accelerators.md#memory)."""
     shard_state: bool = False
     """Splits the weights and the optimiser's state over the devices."""
-    shapes: Size = 8
+    shapes: Count = 8
     """The most batch shapes. More pad less and compile longer."""
     optimizer: Literal["adamax", "adamw"] = "adamax"
     """The update rule."""
@@ -34,7 +34,7 @@ class TrainConfig(Section):
     """The share of the steps over which the rate rises to its peak."""
     schedule: Literal["halving", "linear"] = "halving"
     """After that, it halves at given epochs or falls evenly to 0."""
-    halve_after: tuple[Size, ...] = (10,)
+    halve_after: tuple[Count, ...] = (10,)
     """Those epochs."""
     weight_decay: NonNegativeFloat = 0.0
     """Decoupled, and on matrices alone."""

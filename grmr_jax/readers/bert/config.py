@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
-from grmr_jax.settings import Precision, Rate, Section, Size, listed
+from grmr_jax.settings import Count, Precision, Rate, Section, Size, listed
 
 MethodName = Literal[
     "none", "phqa", "pha", "hae", "poshae", "att_phqa", "att_pha", "impfeat", "markers"
@@ -33,7 +33,7 @@ class BertConfig(Section):
 
     window: Size = 384
     """The most that the encoder reads at once, question included."""
-    stride: Size = 128
+    stride: Count = 128
     """How far each window advances."""
     question_tokens: Size = 64
     """The most for the question and any history before it."""
@@ -42,15 +42,15 @@ class BertConfig(Section):
 
     history: Methods = ("impfeat",)
     """A [history method](bert.md#history-methods), or a list of them."""
-    history_turns: Annotated[int, Field(gt=0, le=100)] | None = None
+    history_turns: Count | None = None
     """How many earlier turns the methods see. `null` leaves each its published number."""
     history_rate: PositiveFloat = 1.0
     """Multiplies the learning rate of the methods' own weights."""
-    turn_tokens: Annotated[int, Field(gt=0, le=512)] = 64
+    turn_tokens: Count = 64
     """ImpFeat's `M`. A longer history turn loses its end."""
     attention_width: Size = 128
     """ImpFeat's `d`, in Eq. 1."""
     selection: Literal["top", "off", "random"] = "top"
     """ImpFeat's selection of turns."""
-    selected_turns: Size = 3
+    selected_turns: Count = 3
     """ImpFeat's `s`."""

@@ -1,10 +1,10 @@
 """GRMR's settings, and the sizes that it takes from its features."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, JsonValue, NonNegativeFloat
+from pydantic import JsonValue, NonNegativeFloat
 
-from grmr_jax.settings import Precision, Rate, Section, Settings, Size
+from grmr_jax.settings import Count, Precision, Rate, Section, Settings, Size
 from grmr_jax.text.encoders import EncoderSpec
 
 Remat = Literal["turn", "keep_products", "none"]
@@ -42,8 +42,8 @@ class GrmrConfig(Section):
     """Of the large products' operands. `auto` is bfloat16 where the hardware has it."""
     remat: Remat = "turn"
     """What is [stored of a turn](accelerators.md#memory) for the backward pass."""
-    unroll: Annotated[int, Field(gt=0, le=128)] = 1
-    """Tokens in one pass of an LSTM's loop."""
+    unroll: Count = 1
+    """Tokens in one pass of an LSTM's loop. More than 128 count as 128."""
 
 
 class FeatureSpec(Settings):

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 2  # Raise it with any change to what is stored or to how that is computed.
 CHUNK, CHUNKS_FOR_A_WORKER = 64, 3  # A chunk is that many conversations.
+MAX_WORKERS = 8  # Each takes half a gigabyte.
 
 
 def prepare(dataset: Dataset, config: FeatureConfig) -> Path:
@@ -87,11 +88,11 @@ def _build(folder: Path, dataset: Dataset, config: FeatureConfig) -> None:
 def _tabulated(
     conversations: Sequence[Conversation], tokenizer: Tokenizer, pipeline: str
 ) -> Iterator[tuple[list[Columns], list[str]]]:
-    """In order, on all cores if there is enough text to repay loading the pipeline in each."""
+    """In order, on several cores if there is enough text to repay loading the pipeline in each."""
     from joblib import Parallel, cpu_count, delayed  # A prepared folder opens without it.
 
     chunks = [conversations[at : at + CHUNK] for at in range(0, len(conversations), CHUNK)]
-    workers = min(cpu_count(), len(chunks) // CHUNKS_FOR_A_WORKER)
+    workers = min(cpu_count(), MAX_WORKERS, len(chunks) // CHUNKS_FOR_A_WORKER)
     if workers < 2 or pipeline.startswith(pipelines.BLANK):
         return (tabulate(tokenizer, chunk) for chunk in chunks)
     pool = Parallel(workers, return_as="generator", batch_size=1, idle_worker_timeout=2)

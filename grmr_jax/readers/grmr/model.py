@@ -27,6 +27,7 @@ from grmr_jax.readers.grmr.interaction import Interaction
 from grmr_jax.readers.grmr.turns import scan_turns
 
 ENCODER_DROPOUT = 0.1
+MAX_UNROLL = 128  # More would only take longer to compile.
 
 Outputs = tuple[Logits, Traces]
 
@@ -48,7 +49,7 @@ class Grmr(nnx.Module):
             hidden=config.hidden,
             dropout=config.dropout,
             dtype=dtype,
-            unroll=config.unroll,
+            unroll=min(config.unroll, MAX_UNROLL),
             rngs=rngs,
         )
         sizes = features.encoder and features.encoder.architecture

@@ -9,6 +9,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from grmr_jax import limits
 from grmr_jax.layers.attention import Mixture, masked_softmax
 from grmr_jax.layers.linear import uniform
 from grmr_jax.readers.bert.config import BertConfig
@@ -21,7 +22,7 @@ from grmr_jax.readers.bert.history.method import (
     Text,
     join,
 )
-from grmr_jax.text.pieces import Ids
+from grmr_jax.text.pieces import Ids, PieceTokenizer
 
 EPSILON = 0.001
 
@@ -68,6 +69,11 @@ class Impression(HistoryLayer):
 
 class ImpFeat(HistoryMethod):
     TURNS = 4
+
+    def __init__(self, config: BertConfig, tokenizer: PieceTokenizer) -> None:
+        super().__init__(config, tokenizer)
+        size = (self.turns or 0) * config.turn_tokens
+        limits.HISTORY.check(size, "A history of model.history_turns times model.turn_tokens")
 
     def inputs(self, window: Text, question: Ids, history: History) -> tuple[Said, np.uint32]:
         """The seed serves random selection in evaluation, where a model is given no key."""

@@ -1,5 +1,6 @@
-"""Which rules from outside the package a stored model may import. Importing one runs its code."""
+"""What a stored model may not name by itself, since loading it would run code."""
 
+import re
 from pathlib import Path
 
 from grmr_jax import cache
@@ -7,7 +8,9 @@ from grmr_jax.errors import UserError
 from grmr_jax.files import cache_root, write_text
 from grmr_jax.memory.rules import RULES
 from grmr_jax.runs.bundle import Bundle
+from grmr_jax.runs.config import Config
 from grmr_jax.runs.folder import RunFolder
+from grmr_jax.text import pipelines
 
 
 def remember_rule(rule: str | None, folder: RunFolder) -> None:
@@ -24,6 +27,20 @@ def require_named(rule: str | None, store: RunFolder | Bundle) -> None:
         "If you trust it, name it: with --set model.memory=RULE, or in Python with "
         "grmr_jax.load(path, {'model.memory': RULE})."
     )
+
+
+def require_outside_pipeline(config: Config, store: RunFolder | Bundle) -> None:
+    """A model may not bring a spaCy pipeline with it. A run names one by its absolute path."""
+    name = config.features.spacy
+    if config.model.reader != "grmr" or re.fullmatch(rf"{pipelines.BLANK}\w+", name):
+        return
+    is_relative = not (name.isidentifier() or Path(name).is_absolute())
+    home, found = Path(store.path).resolve(), pipelines.find(name)
+    if is_relative or (found and found.resolve().is_relative_to(home)):
+        raise UserError(
+            f"{store.path} names the spaCy pipeline {name!r}, which may be code of its own. If "
+            "you trust it, name it yourself: --set features.spacy=FOLDER"
+        )
 
 
 def _note(rule: str, folder: RunFolder) -> Path:
