@@ -177,7 +177,7 @@ def test_predict_refuses_a_passage_before_it_answers_any(reader, model, tmp_path
     records = [own_file()[0], own_file()[1] | {"passage": unreadable}]
     data = saved_lines(tmp_path / "data.jsonl", records)
     result = grmr("predict", model, "--data", data, "--out", "-", status=2)
-    assert result.stdout == "" and "The passage of 7 has" in result.stderr
+    assert result.stdout == "" and ".jsonl: the passage of 7 has" in result.stderr
 
 
 def test_predict_writes_what_eval_does_in_an_official_format(reader, model, tmp_path):

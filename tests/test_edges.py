@@ -140,7 +140,7 @@ def test_a_bundle_knows_its_training_data_in_another_layout(tmp_path):
 def test_a_command_that_is_cut_short_destroys_nothing(
     tmp_path, monkeypatch, error, status, message
 ):
-    def stream(self, dataset):
+    def stream(self, dataset, origin):
         yield dataset.conversations[0], [Answer("a")] * 3
         raise error
 

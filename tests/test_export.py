@@ -81,7 +81,7 @@ def test_an_export_destroys_nothing(exported, tmp_path, monkeypatch):
         ("vectors/words.json", b"nora", b"nova", "words.json is damaged"),
         ("config.yaml", b"hidden: 4", b"hidden: 5", "doesn't fit config.yaml"),
         ("config.yaml", b"blank:en", b"blank:de", "needs the spaCy pipeline blank:en"),
-        ("bundle.json", b'"format": 1', b'"format": 2', "Upgrade grmr-jax"),
+        ("bundle.json", b'"format": 2', b'"format": 3', "Upgrade grmr-jax"),
     ],
 )
 def test_a_changed_bundle_is_refused(exported, tmp_path, file, old, new, message):

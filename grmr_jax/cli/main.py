@@ -160,7 +160,7 @@ def predict(model: str, data: str, out: Path, overrides: tuple[str, ...]) -> Non
     from grmr_jax.progress import progress
 
     dataset, out = sources.load(data), _output(out, "--out", data)
-    stream = Reader(_trained(model, overrides)).stream(dataset)
+    stream = Reader(_trained(model, overrides)).stream(dataset, origin=data)
     answered = progress(stream, "Predicting", "conversations", total=len(dataset.conversations))
     with (
         nullcontext(out) if out == Path("-") else replacing(out) as draft,

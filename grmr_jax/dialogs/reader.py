@@ -63,11 +63,11 @@ class Reader:
         return [answers for _, answers in self.stream(dataset, alternatives)]
 
     def stream(
-        self, dataset: Dataset, alternatives: int = 0
+        self, dataset: Dataset, alternatives: int = 0, origin: str = "The input"
     ) -> Iterator[tuple[Conversation, list[ScoredAnswer]]]:
         """Each conversation with its answers, in order, a chunk at a time."""
         model, threshold = self.trained.model, self.trained.unknown_threshold
-        model.recipe.check(dataset)
+        model.recipe.check(dataset, origin)
         for start in range(0, len(dataset.conversations), CHUNK):
             chunk = dataset.conversations[start : start + CHUNK]
             with self._batch_lock:

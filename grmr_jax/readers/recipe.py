@@ -104,7 +104,7 @@ class Recipe(ABC):
     def check_passage(self, passage: str, what: str) -> None:
         """Refuse text that this reader can't take."""
 
-    def check(self, dataset: Dataset, origin: str = "The data") -> None:
+    def check(self, dataset: Dataset, origin: str) -> None:
         for each in dataset.with_turns():
             self.check_passage(each.passage, f"{origin}: the passage of {each.id!r}")
 
