@@ -99,7 +99,8 @@ class Workload:
 def grmr(scratch: Path, sizes: Sizes, steps: int, *, with_text: bool = False) -> Workload:
     """The paper's model on random text. `with_text` also times what goes through spaCy."""
     data, words = scratch / "data.json", [f"w{number:05}" for number in range(20000)]
-    write_stories(data, words, sizes.batch * (steps + 1), sizes.tokens, sizes.turns)
+    batches = max(steps + 1, 30 // sizes.turns)  # Or opening the data would be much of the time.
+    write_stories(data, words, sizes.batch * batches, sizes.tokens, sizes.turns)
     settings = {"data.train": data, "features.vectors": "random:300"}
     settings |= {"features.spacy": "en_core_web_sm" if with_text else "blank:en"}
     settings |= {"train.batch_size": sizes.batch}

@@ -7,6 +7,7 @@ from itertools import starmap
 from os import PathLike
 from typing import Any
 
+from grmr_jax.ahead import in_background
 from grmr_jax.data.conversations import Conversation, Dataset, ScoredAnswer, Turn
 from grmr_jax.data.records import require_passage, require_text
 from grmr_jax.data.sources import require_readable
@@ -68,10 +69,12 @@ class Reader:
         """Each conversation with its answers, in order, a chunk at a time."""
         model, threshold = self.trained.model, self.trained.unknown_threshold
         model.recipe.check(dataset, origin)
-        for start in range(0, len(dataset.conversations), CHUNK):
-            chunk = dataset.conversations[start : start + CHUNK]
+        starts = range(0, len(dataset.conversations), CHUNK)
+        chunks = [dataset.conversations[start : start + CHUNK] for start in starts]
+        featurised = in_background(model.recipe.featurise, (_asked(dataset, c) for c in chunks))
+        for chunk, features in zip(chunks, featurised, strict=True):
             with self._batch_lock:
-                choices = model.answer(self.trained.rounded, _asked(dataset, chunk), threshold)
+                choices = model.answer(self.trained.rounded, features, threshold)
             for each in chunk:
                 yield (
                     each,

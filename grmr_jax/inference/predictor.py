@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, pairwise
 from operator import itemgetter
 from typing import Any
 
 import jax
 
+from grmr_jax.ahead import one_ahead
 from grmr_jax.data.conversations import Turn
 from grmr_jax.data.plan import Batch, Shape
 from grmr_jax.inference.decoding import Choice, KindTexts, Pointed, choose, point
@@ -69,10 +69,10 @@ class Predictor:
         batches = [Batch(members, widen(shape)) for members, shape in planned]
         made = self._devices.prefetch(partial(collate, examples), batches, self._devices.own(rows))
         # The devices start on the next batch before this one is waited for and decoded.
-        started = pairwise(chain((self._run(weights, inputs) for inputs, _ in made), [None]))
+        started = one_ahead(self._run(weights, inputs) for inputs, _targets in made)
         for batch in progress(batches, "Answering", "batches", leave=False):
             interrupts.check()
-            pointed = jax.device_get(next(started)[0])
+            pointed = jax.device_get(next(started))
             for row, example in enumerate(examples[index] for index in batch.examples):
                 for column, turn in enumerate(example.turns):
                     yield example, turn, jax.tree.map(itemgetter((row, column)), pointed)

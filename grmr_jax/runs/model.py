@@ -74,13 +74,13 @@ class Model:
         """For "unknown". One that the config sets prevails."""
         return found if self._fixed_threshold is None else self._fixed_threshold
 
-    def answer(self, weights: Weights, dataset: Dataset, threshold: float) -> dict[str, Choice]:
+    def answer(self, weights: Weights, features: Features, threshold: float) -> dict[str, Choice]:
         """With the model's own answers as the history, in shapes that later calls meet again."""
-        if not any(dataset.turns()):
+        if not features.conversations:
             return {}
-        recipe, texts = self.recipe, self.kind_texts(dataset.layout)
-        predict = partial(self._predict, weights, texts=texts, widen=recipe.recurring)
-        return self._converse([recipe.featurise(dataset)], predict, threshold)
+        texts = self.kind_texts(features.dataset.layout)
+        predict = partial(self._predict, weights, texts=texts, widen=self.recipe.recurring)
+        return self._converse([features], predict, threshold)
 
     def evaluate(
         self, weights: Weights, split: Split, threshold: float | None, history: HistoryMode = "gold"

@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
 
+from grmr_jax.ahead import in_background
 from grmr_jax.files import cache_root
 
 T = TypeVar("T")
@@ -92,13 +92,7 @@ class Devices:
         self, make: Callable[[Any, range], T], requests: Iterable[Any], own: range
     ) -> Iterator[T]:
         """`make(request, own)` on the devices. The next is made while one is used."""
-        with ThreadPoolExecutor(1) as worker:
-            waiting = []
-            for request in requests:
-                waiting.append(worker.submit(lambda each: self.split(make(each, own)), request))
-                if len(waiting) > 1:
-                    yield waiting.pop(0).result()
-            yield from (future.result() for future in waiting)
+        return in_background(lambda request: self.split(make(request, own)), requests)
 
     def _has_bfloat16(self) -> bool:
         if self.platform == "cpu":

@@ -23,7 +23,7 @@ from grmr_jax.text.tokens import Tokenizer, Tokens, exact_matches
 
 @dataclass(frozen=True)
 class GrmrExample:
-    granularity: ClassVar[Shape] = Shape(tokens=16, turns=4, question_tokens=8)
+    granularity: ClassVar[Shape] = Shape(tokens=16, turns=1, question_tokens=8)
 
     passage: str
     turns: tuple[Turn, ...]
