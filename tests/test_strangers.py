@@ -98,7 +98,7 @@ def test_a_forged_bundle(tmp_path, reader, settings, change, message):
 
 def test_vast_weights_are_not_read_and_a_vast_batch_is_not_made(tmp_path, monkeypatch):
     bundle, rows = forged(tmp_path, settings={"train.batch_size": 60_000}), []
-    monkeypatch.setattr(predictor, "MAX_ROWS", 2)
+    monkeypatch.setattr(predictor, "MAX_CPU_ROWS", 2)
     monkeypatch.setattr(predictor, "collate", lambda *all: rows.append(all[2]) or collate(*all))
     grmr_jax.load(bundle).predict([("Raft", ["Who?"])] * 7)
     assert rows == [range(4)] * 2  # On two devices.

@@ -19,7 +19,8 @@ from grmr_jax.training import interrupts
 from grmr_jax.training.devices import SPLIT, Devices
 
 MAX_SHAPES = 4  # A single pass repays few compilations.
-MAX_ROWS = 64  # For a device, whatever batch size a bundle names.
+# For a device, whatever the batch size. On a CPU, more rows only overflow the caches.
+MAX_ROWS, MAX_CPU_ROWS = 64, 4
 LONG = 4096  # Tokens. Self-attention over more takes gigabytes, so a device gets one such row.
 
 
@@ -46,10 +47,8 @@ class Predictor:
         choices: dict[str, Choice] = {}
         usual = [each for each in examples if each.shape.tokens <= LONG]
         long = [each for each in examples if each.shape.tokens > LONG]
-        for group, at_once in (
-            (usual, min(len(usual), MAX_ROWS * self._devices.mesh.size)),
-            (long, 1),
-        ):
+        most = MAX_CPU_ROWS if self._devices.platform == "cpu" else MAX_ROWS
+        for group, at_once in (usual, min(len(usual), most * self._devices.mesh.size)), (long, 1):
             for example, turn, pointed in self._pointed(weights, group, at_once, widen):
                 choice = choose(pointed, example.passage, example.offsets, texts)
                 choices[turn.id] = choice.merged(choices[turn.id]) if turn.id in choices else choice
