@@ -132,7 +132,7 @@ def test_a_key_that_stands_twice_in_a_config(tmp_path):
     ("text", "expected"),
     [
         ("at home 0.5 0.25\nroute 66 1.5 2.5", {"at home": [0.5, 0.25], "route 66": [1.5, 2.5]}),
-        ("\n2 2 \n1 2 3 \n2 4 5 \n", {"1": [2, 3], "2": [4, 5]}),
+        ("\n2 2 \n1 2 3 \r2 4 5 \n", {"1": [2, 3], "2": [4, 5]}),
         ("the 0.5 0.25\nof 1.5 2.5 3.5\n", "line 2: expected a word and 2"),
         ("the 1 2\nof 1 2 3\n", "line 2: expected a word and 2"),
         ("3 2\nthe 1 2\nof 3 4\n", "holds 2 vectors, and its first line says 3"),

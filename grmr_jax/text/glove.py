@@ -84,5 +84,5 @@ def _lines(path: Path) -> Iterator[str]:
         if len(members) != 1:
             raise UserError(f"{path} holds {len(members)} files. Unzip it and name one of them.")
         source = members[0]
-    with source.open(encoding="utf-8-sig", newline="\n") as file:
+    with source.open(encoding="utf-8-sig") as file:
         yield from iter(lambda: file.readline(limits.LINE.most + 1), "")
