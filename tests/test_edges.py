@@ -154,7 +154,9 @@ def test_a_command_that_is_cut_short_destroys_nothing(
 
 def test_a_closed_pipe_and_ctrl_c_end_quietly(tmp_path, empty_cache):
     (passage := tmp_path / "passage").write_text(STORY)
-    command = [sys.executable, "-m", "grmr_jax", "chat", STORED / "bert-bundle-1", "--json"]
+    # A job in the background inherits a Ctrl-C that is ignored.
+    code = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import grmr_jax.__main__"
+    command = [sys.executable, "-c", code, "chat", STORED / "bert-bundle-1", "--json"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     for stop, status in (
         (lambda p: p.send_signal(signal.SIGINT), 130),
@@ -164,8 +166,8 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(tmp_path, empty_cache):
             process.stdin.write(b"Who?\n")
             assert b"answer" in process.stdout.readline()
             stop(process)
-            process.stdin.write(b"When?\n")
-            assert (process.wait(), process.stderr.read()) == (status, b"")
+            process.stdin.write(b"When?\n" * (status == 1))
+            assert (process.wait(timeout=60), process.stderr.read()) == (status, b"")
         # The second process finds the first one's programs damaged, and replaces them.
         programs = list(empty_cache.glob("compiled/*-cache"))
         assert programs and all(each.read_bytes() != b"damaged" for each in programs)
