@@ -1,6 +1,8 @@
 """Finding and loading spaCy pipelines."""
 
+import glob
 import importlib.util
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,9 +22,9 @@ def find(name: str) -> Path | None:
     folders = [expanded(name)]
     if name.isidentifier() and (package := importlib.util.find_spec(name)):
         folders += map(Path, package.submodule_search_locations or ())
-    for folder in folders:
+    for folder in filter(os.path.isdir, folders):  # Path's own raises for too long a name.
         # A pipeline's package keeps its data one folder down.
-        for config in (folder / "config.cfg", *folder.glob(f"{folder.name}-*/config.cfg")):
+        for config in (folder / "config.cfg", *folder.glob(f"{glob.escape(folder.name)}-*/config.cfg")):
             if config.is_file():
                 return config.parent
     return None
