@@ -22,9 +22,12 @@ def find(name: str) -> Path | None:
     folders = [expanded(name)]
     if name.isidentifier() and (package := importlib.util.find_spec(name)):
         folders += map(Path, package.submodule_search_locations or ())
-    for folder in filter(os.path.isdir, folders):  # Path's own raises for too long a name.
+    for folder in filter(os.path.isdir, folders):  # Path's raises for too long a name.
         # A pipeline's package keeps its data one folder down.
-        for config in (folder / "config.cfg", *folder.glob(f"{glob.escape(folder.name)}-*/config.cfg")):
+        for config in (
+            folder / "config.cfg",
+            *folder.glob(f"{glob.escape(folder.name)}-*/config.cfg"),
+        ):
             if config.is_file():
                 return config.parent
     return None
