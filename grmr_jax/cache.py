@@ -43,7 +43,7 @@ def is_whole(folder: Path) -> bool:
     def agrees(name: str, recorded: str | int) -> bool:
         """Folders that were prepared by 0.2 record sizes."""
         file = folder / name
-        return file.is_file() and recorded in (file.stat().st_size, sha256(file))
+        return file.is_file() and (recorded == file.stat().st_size or recorded == sha256(file))
 
     try:
         contents = json.loads((folder / _CONTENTS).read_bytes())

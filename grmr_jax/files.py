@@ -31,6 +31,10 @@ def cache_root() -> Path:
     return expanded(chosen).absolute()
 
 
+def compiled_programs() -> Path:
+    return cache_root() / "compiled"
+
+
 def read_text(path: AnyPath, limit: limits.Limit = limits.FILE) -> str:
     try:
         with path.open("rb") as file:

@@ -9,7 +9,7 @@ from typing import Any
 import absl.logging
 
 from grmr_jax.cli.display import printable
-from grmr_jax.files import cache_root
+from grmr_jax.files import compiled_programs
 
 _DAMAGED_PROGRAM = re.compile(r"Error reading persistent compilation cache entry for '(\w+)'")
 
@@ -22,7 +22,7 @@ class _Printable(logging.Formatter):
 def _show_warning(message: Warning | str, *details: Any) -> None:
     """JAX compiles a program whose cached copy is damaged, but would never replace that copy."""
     if damaged := _DAMAGED_PROGRAM.match(str(message)):
-        for file in (cache_root() / "compiled").glob(f"{damaged[1]}-*"):
+        for file in compiled_programs().glob(f"{damaged[1]}-*"):
             file.unlink(missing_ok=True)
     else:
         sys.stderr.write(printable(warnings.formatwarning(message, *details[:3])))

@@ -12,7 +12,7 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
 
 from grmr_jax.ahead import in_background
-from grmr_jax.files import cache_root
+from grmr_jax.files import compiled_programs
 
 T = TypeVar("T")
 
@@ -110,7 +110,7 @@ def mesh_of(devices: Sequence[Any]) -> Mesh:
 def configure_jax(max_cpu_devices: int) -> None:
     """Defaults for whatever the user has not chosen."""
     if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
+        jax.config.update("jax_compilation_cache_dir", str(compiled_programs()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     flags = os.environ.get("XLA_FLAGS", "")
     if _PATIENCE not in flags:
