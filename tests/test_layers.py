@@ -65,11 +65,26 @@ def test_custom_derivatives_match_finite_differences():
     @jax.jit
     def run(weights, dense, mixture):
         states = blueprint.bind(weights)(dense, mixture, mask=mask, key=None)
-        return similarity(states, jnp.float32)
+        return similarity(states * mask[:, None], jnp.float32)
 
     mixture = Mixture(whole_numbers(6, 4) / 4, whole_numbers(4, 2) / 4)
     arguments = blueprint.init(0, {}), whole_numbers(6, 3) / 4, mixture
     check_grads(run, arguments, order=1, eps=1e-3, atol=2e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize("length", [0, 1, 7, 11])
+def test_a_sequence_is_read_alone_as_it_is_in_a_batch(length):
+    layer = BiRNN([3], hidden=12, dropout=0, dtype=jnp.float32, rngs=nnx.Rngs(0))
+    inputs = np.random.default_rng(0).normal(size=(2, 11, 3)).astype(np.float32)
+    masks = np.arange(11) < np.array([[length], [9]])
+
+    def read(inputs, mask):
+        return layer(inputs, mask=mask, key=None)
+
+    together = jax.vmap(read)(inputs, masks)[0]
+    for alone in read(inputs[0], masks[0]), jax.vmap(read)(inputs[:1], masks[:1])[0]:
+        np.testing.assert_allclose(alone[:length], together[:length], atol=1e-6)
+        assert not alone[length:].any()  # Its loop never went there.
 
 
 def test_mingru_equals_a_loop_over_the_real_tokens_in_each_direction():

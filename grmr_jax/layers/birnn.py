@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from grmr_jax.layers.attention import Mixture
+from grmr_jax.layers.bilstm import bilstm, mirror
 from grmr_jax.layers.linear import drop_features, split_key, uniform
-from grmr_jax.layers.lstm import lstm
 from grmr_jax.layers.mingru import mingru
 from grmr_jax.layers.products import product
 
@@ -49,12 +48,14 @@ class BiRNN(nnx.Module):
         # A zero state stays zero under zero logits, so the backward pass crosses the padding
         # untouched and the cells need no mask.
         gates = (gates * mask[:, None]).reshape(*mask.shape, 2, -1)
-        return _mirror(self._recur(_mirror(gates))).reshape(*mask.shape, -1)
+        return self._recur(gates, mask).reshape(*mask.shape, -1)
 
-    def _recur(self, gates: Float[Array, "tokens 2 gates"]) -> Float[Array, "tokens 2 hidden"]:
+    def _recur(
+        self, gates: Float[Array, "tokens 2 gates"], mask: Bool[Array, " tokens"]
+    ) -> Float[Array, "tokens 2 hidden"]:
         if self.recurrent is None:
-            return mingru(gates)
-        return lstm(gates, self.recurrent[...], self.dtype, self.unroll)
+            return mirror(mingru(mirror(gates)))
+        return bilstm(gates, self.recurrent[...], mask.sum(), self.dtype, self.unroll)
 
     def _project(
         self, part: Float[Array, "tokens width"] | Mixture, kernel: nnx.Param, key: Array | None
@@ -62,8 +63,3 @@ class BiRNN(nnx.Module):
         if isinstance(part, Mixture):
             return Mixture(part.weights, self._project(part.values, kernel, key)).mixed(self.dtype)
         return product("tw,wg->tg", drop_features(part, self.dropout, key), kernel[...], self.dtype)
-
-
-def _mirror(both: Float[Array, "tokens 2 width"]) -> Float[Array, "tokens 2 width"]:
-    """Reverse the second direction's tokens, so that one loop runs both."""
-    return jnp.where(jnp.array([[False], [True]]), both[::-1], both)
