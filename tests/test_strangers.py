@@ -46,6 +46,16 @@ def test_its_own_pipeline_is_not_loaded(tmp_path, monkeypatch, name):
     assert "may be code of its own" in grmr(*tuning, status=2).stderr
 
 
+@pytest.mark.parametrize("here", ["/proc/self/cwd", "/dev/fd/../cwd"])
+def test_nor_is_one_that_came_beside_it(tmp_path, monkeypatch, here):
+    bundle = forged(tmp_path, settings={"features.spacy": f"{here}/pipeline"})
+    spacy.blank("en").to_disk(tmp_path / "pipeline")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(spacy, "load", pytest.fail)
+    with pytest.raises(UserError, match="may be code of its own"):
+        grmr_jax.load(bundle)
+
+
 def test_nor_is_that_of_a_run(tmp_path):
     config = shutil.copytree(STORED / "run-2", tmp_path / "run") / "config.yaml"
     config.write_text(config.read_text().replace("blank:en", "run/pipeline"))

@@ -35,12 +35,18 @@ def require_outside_pipeline(config: Config, store: RunFolder | Bundle) -> None:
     if config.model.reader != "grmr" or re.fullmatch(rf"{pipelines.BLANK}\w+", name):
         return
     is_relative = not (name.isidentifier() or Path(name).is_absolute())
-    home, found = Path(store.path).resolve(), pipelines.find(name)
-    if is_relative or (found and found.resolve().is_relative_to(home)):
+    found = pipelines.find(name)
+    if is_relative or (found and _may_have_come_with(found, Path(store.path))):
         raise UserError(
             f"{store.path} names the spaCy pipeline {name!r}, which may be code of its own. If "
             "you trust it, name it yourself: --set features.spacy=FOLDER"
         )
+
+
+def _may_have_come_with(pipeline: Path, model: Path) -> bool:
+    """A path through /proc/self/cwd is a relative one in disguise."""
+    is_disguised = any(each.resolve().is_relative_to("/proc") for each in pipeline.parents)
+    return is_disguised or pipeline.resolve().is_relative_to(model.resolve())
 
 
 def _note(rule: str, folder: RunFolder) -> Path:
