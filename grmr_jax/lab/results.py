@@ -11,7 +11,7 @@ from grmr_jax.errors import UserError
 from grmr_jax.files import expanded
 from grmr_jax.lab import sweep
 from grmr_jax.readers.recipe import read_prepared
-from grmr_jax.runs.folder import RunFolder
+from grmr_jax.runs.folder import RunFolder, identity
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def open_result(path: str, split: str, data: Sequence[str] = ()) -> Result:
         )
     dataset = sources.combine(datasets, " + ".join(names))
     predictions = sources.read_predictions(folder.predictions(split, dataset.layout), dataset)
-    settings = folder.identity(config, manifest)
+    settings = identity(config, manifest)
     history = finished["scores"][split].get("history")
     seen = sum(map(manifest.trained_on, datasets))
     return Result(folder, settings, settings.pop("train.seed"), dataset, predictions, history, seen)

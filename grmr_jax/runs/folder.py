@@ -32,9 +32,14 @@ _INCIDENTAL = (
     "train.init_from",
 )
 _LIBRARIES = {"grmr-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "spacy"}
-_OTHER_FEATURES = {
-    "grmr": "the spaCy pipeline, the encoder or the word vectors differ",
-    "bert": "model.encoder holds other weights or word pieces",
+# What a run takes from outside its config, and what it means if that differs.
+_CONTENT = {
+    "content.data.train": "data.train holds other conversations",
+    "content.data.dev": "data.dev holds other conversations",
+    "content.data.test": "data.test holds other conversations",
+    "content.parent": "train.init_from gives other first weights",
+    "content.rule": "the code of model.memory has changed",
+    "content.features": "the spaCy pipeline, the encoder or the word vectors differ",
 }
 
 
@@ -75,24 +80,15 @@ class RunFolder:
                 raise UserError(f"{self.path} is in use and holds no run. Choose a new --workdir.")
             return
         stored_config, stored = self.read()
-        before, now = stored_config.flat(), config.flat()
+        if manifest and config.train.init_from and not manifest.parent:  # It outlived its parent.
+            manifest = manifest.model_copy(update={"parent": stored.parent})
+        before, now = identity(stored_config, stored), identity(config, manifest or stored)
         keys = now if before.keys() == now.keys() else ["model.reader"]
         differences = [
-            f"{key} is {before[key]!r} there and {now[key]!r} here"
+            _CONTENT.get(key) or f"{key} is {before[key]!r} there and {now[key]!r} here"
             for key in keys
-            if before[key] != now[key] and not key.startswith(_INCIDENTAL)
+            if before[key] != now[key]
         ]
-        if manifest is not None:
-            splits = dict(config.data)
-            changed = [s for s in splits if stored.data.get(s) != manifest.data.get(s)]
-            differences += [f"data.{split} holds other conversations" for split in changed]
-            restarted = bool(stored.parent) != bool(config.train.init_from)
-            if restarted or manifest.parent not in (None, stored.parent):
-                differences.append("train.init_from gives other first weights")
-            if stored.rule != manifest.rule:
-                differences.append("the code of model.memory has changed")
-            if stored.features != manifest.features:
-                differences.append(_OTHER_FEATURES[config.model.reader])
         if differences:
             raise UserError(
                 f"{self.path} holds a different run: {'; '.join(differences)}. "
@@ -117,13 +113,6 @@ class RunFolder:
         with ExitStack() as held:
             hosts.on_first(record)
             yield
-
-    @staticmethod
-    def identity(config: Config, manifest: Manifest) -> dict[str, Any]:
-        """All that makes a run the run that it is."""
-        settings = {k: v for k, v in config.flat().items() if not k.startswith(_INCIDENTAL)}
-        content = manifest.model_dump(include={"data", "features", "rule", "parent"})
-        return settings | {f"content.{name}": value for name, value in content.items()}
 
     def predictions(self, split: str, layout: Layout) -> epath.Path:
         return self.path / f"predictions.{split}.{LAYOUTS[layout].SUFFIX}"
@@ -167,6 +156,14 @@ class RunFolder:
         drafts = f".{self._config.name}.", f".{self._manifest.name}."
         others = {name for name in names if not name.startswith(drafts)} - {LOCK, self._config.name}
         return not names or (LOCK in names and not others)
+
+
+def identity(config: Config, manifest: Manifest) -> dict[str, Any]:
+    """All that makes a run the run that it is."""
+    settings = {k: v for k, v in config.flat().items() if not k.startswith(_INCIDENTAL)}
+    content = {f"data.{split}": manifest.data.get(split) for split, _ in config.data}
+    content |= manifest.model_dump(include={"features", "rule", "parent"})
+    return settings | {f"content.{name}": value for name, value in content.items()}
 
 
 def _from_format_1(manifest: Manifest, config: Config) -> Manifest:
