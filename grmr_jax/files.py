@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 import platformdirs
 
@@ -38,7 +38,7 @@ def compiled_programs() -> Path:
 def read_text(path: AnyPath, limit: limits.Limit = limits.FILE) -> str:
     try:
         with path.open("rb") as file:
-            size = path.stat().st_size if isinstance(path, Path) and path.is_file() else 0
+            size = _size(file) if file.seekable() else 0
             limit.check(size, path)
             limit.check(len(content := file.read(size or limit.most + 1)), path)  # As for a pipe.
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
@@ -47,6 +47,12 @@ def read_text(path: AnyPath, limit: limits.Limit = limits.FILE) -> str:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or repr(error)
         raise UserError(f"Cannot read {path}: {cause}. Check the path.") from error
+
+
+def _size(file: IO[bytes]) -> int:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    return size
 
 
 def parse_json(text: str, origin: object) -> Any:
