@@ -88,5 +88,9 @@ class Dataset:
         return hashlib.sha256(self.to_json()).hexdigest()
 
 
+def chunked(conversations: Sequence[Conversation], size: int) -> list[Sequence[Conversation]]:
+    return [conversations[at : at + size] for at in range(0, len(conversations), size)]
+
+
 Predictions = Mapping[str, Answer]  # By the turn's id.
 Answered = tuple[Conversation, Sequence[Answer]]  # An answer for each turn.

@@ -8,7 +8,7 @@ from os import PathLike
 from typing import Any
 
 from grmr_jax.ahead import in_background
-from grmr_jax.data.conversations import Conversation, Dataset, ScoredAnswer, Turn
+from grmr_jax.data.conversations import Conversation, Dataset, ScoredAnswer, Turn, chunked
 from grmr_jax.data.records import require_passage, require_text
 from grmr_jax.data.sources import require_readable
 from grmr_jax.dialogs import saved
@@ -69,8 +69,7 @@ class Reader:
         """Each conversation with its answers, in order, a chunk at a time."""
         model, threshold = self.trained.model, self.trained.unknown_threshold
         model.recipe.check(dataset, origin)
-        starts = range(0, len(dataset.conversations), CHUNK)
-        chunks = [dataset.conversations[start : start + CHUNK] for start in starts]
+        chunks = chunked(dataset.conversations, CHUNK)
         featurised = in_background(model.recipe.featurise, (_asked(dataset, c) for c in chunks))
         for chunk, features in zip(chunks, featurised, strict=True):
             with self._batch_lock:

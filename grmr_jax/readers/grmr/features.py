@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from grmr_jax import cache
-from grmr_jax.data.conversations import Conversation, Dataset
+from grmr_jax.data.conversations import Conversation, Dataset, chunked
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json
 from grmr_jax.progress import progress
@@ -25,7 +25,8 @@ from grmr_jax.text.tokens import Tokenizer
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2  # Raise it with any change to what is stored or to how that is computed.
+FORMAT = 2  # Raise it with any change to what is stored,
+METHOD = 2  # and this with one to how that is computed. Named folders then still open.
 CHUNK, CHUNKS_FOR_A_WORKER = 64, 3  # A chunk is that many conversations.
 MAX_WORKERS = 8  # Each takes half a gigabyte.
 
@@ -37,7 +38,7 @@ def prepare(dataset: Dataset, config: FeatureConfig) -> Path:
         "vectors": vectors.fingerprint(config.vectors),
     }
     libraries = version("spacy"), version("spacy-lookups-data")
-    inputs = FORMAT, dataset.fingerprint(), sources, libraries
+    inputs = FORMAT, METHOD, dataset.fingerprint(), sources, libraries
     return cache.cached("grmr", inputs, lambda folder: _build(folder, dataset, config))
 
 
@@ -91,7 +92,7 @@ def _tabulated(
     """In order, on several cores if there is enough text to repay loading the pipeline in each."""
     from joblib import Parallel, cpu_count, delayed  # A prepared folder opens without it.
 
-    chunks = [conversations[at : at + CHUNK] for at in range(0, len(conversations), CHUNK)]
+    chunks = chunked(conversations, CHUNK)
     workers = min(cpu_count(), MAX_WORKERS, len(chunks) // CHUNKS_FOR_A_WORKER)
     if workers < 2 or pipeline.startswith(pipelines.BLANK):
         return (tabulate(tokenizer, chunk) for chunk in chunks)
