@@ -10,13 +10,11 @@ from samples import ENCODERS
 
 from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Turn
 from grmr_jax.data.plan import Shape
-from grmr_jax.inference.conversing import converse
-from grmr_jax.inference.decoding import Candidate, Choice
 from grmr_jax.layers.pointer import KINDS
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.methods import METHODS, chosen_methods
 from grmr_jax.readers.bert.recipe import BertRecipe
-from grmr_jax.readers.bert.windows import NO_ANSWER, Transcript, report_cuts
+from grmr_jax.readers.bert.windows import NO_ANSWER, Transcript, by_turn, report_cuts
 from grmr_jax.text.pieces import PieceTokenizer
 from grmr_jax.text.windows import cut_windows
 
@@ -199,14 +197,8 @@ def test_training_keeps_the_answers_window_and_a_share_of_the_rest(share, least,
 
 
 def test_predicted_history_is_the_readers_own_and_is_batched():
-    rounds = []
-
-    def predict(windows):
-        rounds.append([spelled(window.prompt.lead[1:-1]) for window in windows])
-        unknown = Candidate(1.0 if len(rounds) == 2 else -1.0, Kind.UNKNOWN)
-        choice = Choice(ALPHABET, {Kind.UNKNOWN: "?"}, [Candidate(0, Kind.SPAN, 46, 47)], unknown)
-        return {window.turns[0].id: choice for window in windows}
-
+    said = {"1": Answer("x", Kind.SPAN, 46, 47), "2": Answer("?", Kind.UNKNOWN)}
     both = [transcript(ALPHABET, turns, history="phqa") for turns in (TURNS[:3], TURNS[3:])]
-    assert len(converse(both, predict, unknown_threshold=0)) == 4
-    assert rounds == [["1", "4"], ["1x2"], ["1x2?3"]]
+    rounds = by_turn(both, lambda turn: said.get(turn.question, said["1"]))
+    asked = [[spelled(window.prompt.lead[1:-1]) for window in windows] for windows in rounds]
+    assert asked == [["1", "4"], ["1x2"], ["1x2?3"]]

@@ -1,7 +1,7 @@
 """What a run asks of a reader: features for its data, a model, and examples for that model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -11,7 +11,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from grmr_jax import cache
-from grmr_jax.data.conversations import Dataset
+from grmr_jax.data.conversations import Answer, Dataset, Turn
 from grmr_jax.data.plan import Shape
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
@@ -75,6 +75,12 @@ class Recipe(ABC):
     @abstractmethod
     def examples(self, features: Sequence[Features]) -> list[Example]:
         """All that must be run to answer every question, with gold answers as the history."""
+
+    @abstractmethod
+    def rounds(
+        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer]
+    ) -> Iterator[list[Example]]:
+        """The same with the model's own answers, so a round is run before the next is drawn."""
 
     @abstractmethod
     def build(

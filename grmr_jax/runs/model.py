@@ -8,16 +8,13 @@ from jaxtyping import Array, PRNGKeyArray
 
 from grmr_jax.data.conversations import Dataset, Kind, Layout, Predictions
 from grmr_jax.data.sources import LAYOUTS
-from grmr_jax.inference.conversing import converse
 from grmr_jax.inference.decoding import Choice, KindTexts
 from grmr_jax.inference.predictor import Predictor
 from grmr_jax.inference.threshold import decide, tune_threshold
 from grmr_jax.layers.blueprint import Blueprint, Weights
 from grmr_jax.layers.pointer import Logits
 from grmr_jax.metrics.scoring import Scores, score
-from grmr_jax.readers.bert.recipe import BertRecipe
 from grmr_jax.readers.examples import IGNORED, Example, Targets
-from grmr_jax.readers.grmr.recipe import GrmrRecipe
 from grmr_jax.readers.loss import answer_loss
 from grmr_jax.readers.recipe import Features, HistoryMode, Recipe
 from grmr_jax.runs.config import Config
@@ -86,7 +83,7 @@ class Model:
         self, weights: Weights, split: Split, threshold: float | None, history: HistoryMode = "gold"
     ) -> Evaluation:
         """Score `split`. Without a threshold here or in the config, one is tuned."""
-        dataset, recipe = split.scored(), self.recipe
+        dataset, recipe = split.scored, self.recipe
         predict = partial(self._predict, weights, texts=self.kind_texts(dataset.layout))
         threshold = self.threshold(threshold)
         if history == "predicted":
@@ -109,7 +106,7 @@ class Model:
         predict: Callable[[Sequence[Example]], dict[str, Choice]],
         threshold: float,
     ) -> dict[str, Choice]:
-        if isinstance(self.recipe, GrmrRecipe):
-            return predict(self.recipe.examples(features, "predicted"))
-        assert isinstance(self.recipe, BertRecipe)
-        return converse(self.recipe.transcripts(features), predict, threshold)
+        choices: dict[str, Choice] = {}
+        for examples in self.recipe.rounds(features, lambda t: choices[t.id].answer(threshold)):
+            choices.update(predict(examples))
+        return choices

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset
@@ -22,6 +23,7 @@ class Split:
     def datasets(self) -> list[Dataset]:
         return [part.dataset for part in self.parts]
 
+    @cached_property
     def scored(self) -> Dataset:
         return sources.combine(self.datasets, self.name)
 

@@ -40,7 +40,7 @@ def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
     splits = open_run_splits(config, recipe)
     held_out = {name: split for name, split in splits.items() if name != "train"}
     for split in held_out.values():
-        split.scored()  # Data that can't be scored should fail now, not after an epoch.
+        _ = split.scored  # Data that can't be scored should fail now, not after an epoch.
     manifest = _manifest(config, splits, recipe, parent)
     folder.check(config, manifest)
     remember_rule(config.rule, folder)

@@ -1,6 +1,6 @@
 """The BERT reader's part in a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -10,14 +10,14 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from grmr_jax import cache
-from grmr_jax.data.conversations import Conversation, Dataset
+from grmr_jax.data.conversations import Answer, Conversation, Dataset, Turn
 from grmr_jax.errors import UserError
 from grmr_jax.layers.transformer import Execution
 from grmr_jax.progress import progress
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.methods import chosen_methods
 from grmr_jax.readers.bert.model import Bert
-from grmr_jax.readers.bert.windows import Transcript, Window, report_cuts
+from grmr_jax.readers.bert.windows import Transcript, Window, by_turn, report_cuts
 from grmr_jax.readers.examples import Example
 from grmr_jax.readers.recipe import (
     CONVERSATIONS,
@@ -84,6 +84,11 @@ class BertRecipe(Recipe):
 
     def examples(self, features: Sequence[Features]) -> list[Example]:
         return [window for windows in self._questions(features) for window in windows]
+
+    def rounds(
+        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer]
+    ) -> Iterator[list[Example]]:
+        return by_turn(self.transcripts(features), answer_to)
 
     def training_examples(self, features: Sequence[Features], seed: int) -> list[Example]:
         rng, kept = np.random.default_rng(seed), list[Example]()

@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
@@ -12,6 +12,7 @@ from jaxtyping import Int
 
 from grmr_jax.data.conversations import Answer, Conversation, Kind, Turn
 from grmr_jax.data.plan import Shape
+from grmr_jax.progress import progress
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.method import (
     NOT_PASSAGE,
@@ -22,7 +23,7 @@ from grmr_jax.readers.bert.history.method import (
     join,
 )
 from grmr_jax.readers.bert.model import Inputs
-from grmr_jax.readers.examples import Targets, pad
+from grmr_jax.readers.examples import Example, Targets, pad
 from grmr_jax.text.pieces import Ids, Pieces, PieceTokenizer
 from grmr_jax.text.spans import Offsets, gold_span
 from grmr_jax.text.windows import cut_windows
@@ -160,6 +161,21 @@ class Transcript:
             assert turn.answer
             windows = self.windows(turn)
             yield _labelled(windows, turn.answer, self.record(turn, turn.answer))
+
+
+def by_turn(
+    transcripts: Sequence[Transcript], answer_to: Callable[[Turn], Answer]
+) -> Iterator[list[Example]]:
+    """The windows of all first questions, then those of all second ones, and so on."""
+    longest = max(len(each.conversation.turns) for each in transcripts)
+    for number in progress(range(longest), "Conversing", "turns", leave=False):
+        asked = [
+            (each, turn) for each in transcripts for turn in each.conversation.turns[number:][:1]
+        ]
+        yield [window for transcript, turn in asked for window in transcript.windows(turn)]
+        for transcript, turn in asked:
+            transcript.record(turn, answer_to(turn))
+    report_cuts(transcripts)
 
 
 def report_cuts(transcripts: Iterable[Transcript]) -> None:

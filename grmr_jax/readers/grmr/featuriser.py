@@ -40,7 +40,7 @@ class GrmrExample:
     def targets(self) -> Int[np.ndarray, "turns 4"]:
         return self.columns.targets
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         tokens, question_tokens = len(self.offsets), self.columns.question_lengths.tolist()
         if self.aligner:

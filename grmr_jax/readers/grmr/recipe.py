@@ -1,7 +1,7 @@
 """GRMR's part in a run."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from grmr_jax import limits
-from grmr_jax.data.conversations import Dataset
+from grmr_jax.data.conversations import Answer, Dataset, Turn
 from grmr_jax.data.plan import Shape
 from grmr_jax.data.sources import LAYOUTS
 from grmr_jax.memory.rules import find_rule
@@ -71,11 +71,14 @@ class GrmrRecipe(Recipe):
         examples = self.featuriser.examples(dataset.with_turns())
         return Features(None, self.spec(self.featuriser.spec), dataset, examples)
 
-    def examples(
-        self, features: Sequence[Features], history: HistoryMode = "gold"
-    ) -> list[Example]:
-        chosen = partial(replace, hears_gold=self.history(history) == "gold", aligner=self.aligner)
-        return [chosen(example) for part in features for example in part.conversations]
+    def examples(self, features: Sequence[Features]) -> list[Example]:
+        return self._examples(features, hears_gold=self._config.feedback == "gold")
+
+    def rounds(
+        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer]
+    ) -> Iterator[list[Example]]:
+        """One will do, since the scan hears its own answers."""
+        yield self._examples(features, hears_gold=False)
 
     def history(self, asked: HistoryMode) -> HistoryMode | None:
         modes: dict[str, HistoryMode] = {"gold": asked, "predicted": "predicted"}
@@ -107,3 +110,7 @@ class GrmrRecipe(Recipe):
 
     def recurring(self, shape: Shape) -> Shape:
         return shape.coarse()
+
+    def _examples(self, features: Sequence[Features], *, hears_gold: bool) -> list[Example]:
+        chosen = partial(replace, hears_gold=hears_gold, aligner=self.aligner)
+        return [chosen(example) for part in features for example in part.conversations]
