@@ -45,8 +45,8 @@ def lab(tmp_path_factory):
         patch.syspath_prepend(folder)
         for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
             match shlex.split(line):
-                case "pytest", file:
-                    runpy.run_path(file)["test_leaky"]()
+                case "python", file:
+                    runpy.run_path(file)
                 case _, *arguments:
                     grmr(*arguments)
         yield folder
