@@ -9,9 +9,11 @@ from plotly.offline import get_plotlyjs
 
 from grmr_jax.data.conversations import Conversation, Dataset, Predictions, Turn
 from grmr_jax.files import parse_json, read_text
-from grmr_jax.lab import figures, insight
+from grmr_jax.lab import figures
 from grmr_jax.lab.figures import Figure
+from grmr_jax.lab.relevance import attention_figures
 from grmr_jax.lab.results import Result, require_same_data
+from grmr_jax.lab.traces import trace_figures
 from grmr_jax.metrics.scoring import SCORERS, score
 from grmr_jax.runs.splits import Split
 from grmr_jax.runs.trained import Trained
@@ -69,8 +71,8 @@ def _run(trained: Trained, dataset: Dataset) -> Shown:
     predictions = trained.model.evaluate(
         trained.weights, split, trained.unknown_threshold
     ).predictions
-    attention = insight.attention_figures(trained, features, predictions)
-    return Shown(predictions, insight.trace_figures(trained, features), attention)
+    attention = attention_figures(trained, features, predictions)
+    return Shown(predictions, trace_figures(trained, features), attention)
 
 
 def _curves(results: Mapping[str, Result]) -> list[Figure]:
