@@ -12,6 +12,7 @@ from grmr_jax.data.conversations import Answer, Conversation, Kind, ScoredAnswer
 from grmr_jax.data.records import require_text
 from grmr_jax.dialogs.responder import Responder
 from grmr_jax.dialogs.saved import Contents
+from grmr_jax.dialogs.seat import Seat
 from grmr_jax.inference.decoding import Choice, Pointed, point
 from grmr_jax.readers.bert.model import Bert, Inputs
 from grmr_jax.readers.bert.recipe import BertRecipe
@@ -35,7 +36,7 @@ class State(NamedTuple):
 class BertResponder(Responder[State]):
     def __init__(self, trained: Trained, recipe: BertRecipe) -> None:
         super().__init__(trained)
-        self._recipe, self._read = recipe, self._compiled(self._pointing_read)
+        self._recipe, self._read = recipe, Seat(trained).compiled(self._pointing_read)
 
     def start(self, passage: str) -> State:
         return State(self._recipe.transcript(Conversation("", passage, ())))

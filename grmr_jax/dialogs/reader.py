@@ -36,8 +36,6 @@ class Reader:
         else:
             assert isinstance(recipe, BertRecipe)
             self._responder = BertResponder(trained, recipe)
-        # Two programs that each span all devices could wait for one another for ever.
-        self._batch_lock = threading.Lock()
 
     def __repr__(self) -> str:
         return f"<Reader: {self.trained}>"
@@ -72,8 +70,7 @@ class Reader:
         chunks = chunked(dataset.conversations, CHUNK)
         featurised = in_background(model.recipe.featurise, (_asked(dataset, c) for c in chunks))
         for chunk, features in zip(chunks, featurised, strict=True):
-            with self._batch_lock:
-                choices = model.answer(self.trained.rounded, features, threshold)
+            choices = model.answer(self.trained.rounded, features, threshold)
             for each in chunk:
                 yield (
                     each,

@@ -16,7 +16,7 @@ from grmr_jax.layers.pointer import Logits
 from grmr_jax.progress import progress
 from grmr_jax.readers.examples import Example, collate, plan_batches
 from grmr_jax.training import interrupts
-from grmr_jax.training.devices import SPLIT, Devices
+from grmr_jax.training.devices import SPLIT, Devices, launching
 
 MAX_SHAPES = 4  # A single pass repays few compilations.
 # For a device, whatever the batch size. On a CPU, more rows only overflow the caches.
@@ -34,7 +34,8 @@ class Predictor:
             return point(forward(weights, inputs), max_tokens)
 
         # Every host gets all rows' results, and so the same scores.
-        self._devices, self._run = devices, devices.jit(devices.map(run, SPLIT), devices.shared)
+        self._run = launching(devices.jit(devices.map(run, SPLIT), devices.shared))
+        self._devices = devices
 
     def __call__(
         self,

@@ -32,8 +32,8 @@ def _token_loop(inputs: Array, kernel: Array, unroll: int) -> tuple[Array, Array
 
 @partial(jax.custom_jvp, nondiff_argnums=(3, 4))
 def bilstm(
-    inputs: Float[Array, "tokens 2 gates"],
-    kernel: Float[Array, "2 hidden gates"],
+    inputs: Float[Array, "tokens directions gates"],
+    kernel: Float[Array, "directions hidden gates"],
     length: Int[Array, ""],
     dtype: DTypeLike,
     unroll: int,

@@ -32,7 +32,8 @@ class BiRNN(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.dropout, self.dtype, self.unroll = dropout, dtype, unroll
-        gates = 2 * _GATES[cell] * hidden
+        self.gates_each_way = _GATES[cell] * hidden
+        gates = 2 * self.gates_each_way
         self.kernels = nnx.List([uniform((width, gates), hidden, rngs) for width in widths])
         self.recurrent = uniform((2, hidden, 4 * hidden), hidden, rngs) if cell == "lstm" else None
         self.bias = uniform((gates,), hidden, rngs)
@@ -47,11 +48,11 @@ class BiRNN(nnx.Module):
         gates = sum(map(self._project, parts, self.kernels, keys), self.bias[...])
         # A zero state stays zero under zero logits, so the backward pass crosses the padding
         # untouched and the cells need no mask.
-        gates = (gates * mask[:, None]).reshape(*mask.shape, 2, -1)
+        gates = (gates * mask[:, None]).reshape(*mask.shape, -1, self.gates_each_way)
         return self._recur(gates, mask).reshape(*mask.shape, -1)
 
     def _recur(
-        self, gates: Float[Array, "tokens 2 gates"], mask: Bool[Array, " tokens"]
+        self, gates: Float[Array, "tokens directions gates"], mask: Bool[Array, " tokens"]
     ) -> Float[Array, "tokens 2 hidden"]:
         if self.recurrent is None:
             return mirror(mingru(mirror(gates)))

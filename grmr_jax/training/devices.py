@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ T = TypeVar("T")
 AXIS = "rows"
 SPLIT, SHARED = jax.P(AXIS), jax.P()
 _PATIENCE = "xla_cpu_collective_call_terminate_timeout_seconds"
+_LAUNCH = threading.Lock()
 
 
 class Devices:
@@ -99,6 +101,16 @@ class Devices:
             features = Path("/proc/cpuinfo")
             return features.exists() and "bf16" in features.read_text()
         return self.platform != "cuda" or float(self._first.compute_capability) >= 8
+
+
+def launching(program: Callable[..., T]) -> Callable[..., T]:
+    """For threads. Programs that reach two devices in opposite orders would wait for ever."""
+
+    def launch(*arguments: Any) -> T:
+        with _LAUNCH:
+            return program(*arguments)
+
+    return launch
 
 
 def mesh_of(devices: Sequence[Any]) -> Mesh:
