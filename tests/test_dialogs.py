@@ -17,6 +17,7 @@ import grmr_jax
 from grmr_jax.cli.chat import _around
 from grmr_jax.data import sources
 from grmr_jax.data.plan import Shape
+from grmr_jax.dialogs import grmr as grmr_dialogs
 from grmr_jax.dialogs import reader as reader_module
 from grmr_jax.dialogs import saved as states
 
@@ -62,6 +63,17 @@ def test_weights_that_are_rounded_ahead_give_the_same_answers(model):
     late.trained.rounded = late.trained.weights
     assert ahead.trained.rounded["encoder.blocks.0.expand.kernel"].dtype == "bfloat16"
     assert exact(ahead.predict(CONVERSATIONS)[1]) == gist(late.predict(CONVERSATIONS)[1])
+
+
+@pytest.mark.parametrize("model", ["grmr"], indirect=True)
+def test_a_dialog_goes_on_from_a_pair_of_devices_on_one(reader, tmp_path, monkeypatch):
+    paired = reader.start(PASSAGE)
+    talk(paired, QUESTIONS[:2])
+    paired.save(tmp_path / "state")
+    monkeypatch.setattr(grmr_dialogs, "MAX_PAIRED_TOKENS", 0)
+    single = reader.resume(tmp_path / "state")
+    assert [len(each._state.encoded.states.devices()) for each in (paired, single)] == [2, 1]
+    assert exact(talk(single, QUESTIONS[2:])) == gist(talk(paired, QUESTIONS[2:]))
 
 
 def test_an_answer_depends_on_the_history(reader):

@@ -29,7 +29,7 @@ def unless_alone(
     """What `together` gives for the first `length` tokens. It can't be differentiated."""
     if kernel.shape[0] == 1:
         own = _direction(inputs[:, 0], kernel[0], length, jax.lax.axis_index(DIRECTIONS) == 1)
-        return jnp.stack(list(jax.lax.all_gather(own, DIRECTIONS)), axis=1)
+        return jax.lax.all_gather(own, DIRECTIONS).swapaxes(0, 1)
     if kernel.shape[1] > MAX_HIDDEN or jax.export.is_symbolic_dim(inputs.shape[0]):
         return together(inputs, kernel, length)
 
