@@ -83,8 +83,8 @@ def _evaluate_on_cpu(left: Array, right: Array, *, spec: str) -> Array:
 
 
 def _laid_out(array: Array) -> Array:
-    """Flat and behind a barrier, so that XLA can't fold a transpose back into the product."""
-    return jax.lax.optimization_barrier(array.ravel())
+    """Behind a barrier, so that XLA can't fold a transpose back into the product."""
+    return jax.lax.optimization_barrier(array)
 
 
 def _result_shape(left: Any, right: Any, *, spec: str) -> jax.core.ShapedArray:
