@@ -20,12 +20,6 @@ T = TypeVar("T")
 AXIS = "rows"
 SPLIT, SHARED = jax.P(AXIS), jax.P()
 _PATIENCE = "xla_cpu_collective_call_terminate_timeout_seconds"
-_CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    # The default queues many tasks at once. A core that waits may then take up another device's
-    # whole program, and run it before its own while the other core idles.
-    "xla_cpu_enable_concurrency_optimized_scheduler": False,
-}
 _LAUNCH = threading.Lock()
 
 
@@ -91,7 +85,7 @@ class Devices:
 
     def jit(self, function: Callable[..., Any], results: Any, donate: tuple[int, ...] = ()) -> Any:
         """`results` is the shardings of what it returns."""
-        options = _CPU_OPTIONS if self.platform == "cpu" else {}
+        options = {"xla_cpu_prefer_vector_width": 512} if self.platform == "cpu" else {}
         return jax.jit(
             function, out_shardings=results, donate_argnums=donate, compiler_options=options
         )

@@ -32,7 +32,7 @@ class State(NamedTuple):
 
 class Report(NamedTuple):
     loss: Float[Array, ""]
-    turns: Int[Array, ""]
+    turns: Float[Array, ""]
     gradient_norm: Float[Array, ""]
     learning_rate: Float[Array, ""]
     finite: Bool[Array, ""]
@@ -116,7 +116,10 @@ class Stepper:
 
         def sums(part: tuple[Any, PRNGKeyArray]) -> Any:
             def loss(learned: Weights) -> tuple[Array, Array]:
-                return self._loss(weights | learned, *part)
+                total, turns = self._loss(weights | learned, *part)
+                # As a float it is summed with the gradients. By itself it would be summed early,
+                # and one CPU device could wait for that through the whole of another's step.
+                return total, turns.astype(jnp.float32)
 
             return jax.value_and_grad(loss, has_aux=True)(learned)
 
@@ -126,5 +129,5 @@ class Stepper:
         if count == 1:  # Spares a running total as large as the weights.
             return jax.lax.psum(sums(rows), AXIS)
         parts = jax.tree.map(lambda leaf: leaf.reshape(count, -1, *leaf.shape[1:]), rows)
-        zeros = (jnp.float32(0), jnp.int32(0)), optax.tree.zeros_like(learned)
+        zeros = (jnp.float32(0), jnp.float32(0)), optax.tree.zeros_like(learned)
         return jax.lax.psum(jax.lax.scan(add, zeros, parts)[0], AXIS)
