@@ -69,6 +69,14 @@ def test_accumulation_and_sharding_give_the_whole_batchs_update(rows, settings):
     assert held == {0.5 if "shard_state" in settings else 1}
 
 
+def test_devices_meet_once_in_a_step():
+    """At a second, earlier sum, one CPU device could wait through the other's whole step."""
+    devices = Devices(2)
+    stepper = Stepper(loss, WEIGHTS, TrainConfig(batch_size=2), 1, devices, lambda name: 1)
+    traced = stepper.trace(stepper.start(WEIGHTS), devices.split(rows_for(0, range(2))))
+    assert traced.lower().compile().as_text().count(" all-reduce(") == 1
+
+
 def test_the_loss_is_the_mean_over_real_rows_and_the_average_trails():
     [(state, report), _], _ = two_steps((2, 4))
     keys = [jax.random.fold_in(jax.random.fold_in(jax.random.key(0), 0), row) for row in range(3)]

@@ -72,6 +72,7 @@ def _direction(
     return jax.lax.fori_loop(0, length, step, ((outputs[0], outputs[0]), outputs))[1]
 
 
+@jax.jit
 def _fused_product(
     output: Float[Array, " hidden"], spaced: Float[Array, "hidden spaced_gates"]
 ) -> Float[Array, " gates"]:
