@@ -72,7 +72,8 @@ def test_a_gold_answer_reaches_later_turns_alone(reader, tmp_path):
 
     def logits(history):
         features = model.recipe.featurise(sources.load(saved_lines(tmp_path / "d", records)))
-        [example] = model.recipe.examples([features], history)
+        [own] = model.recipe.rounds([features], pytest.fail)
+        [example] = model.recipe.examples([features]) if history == "gold" else own
         batch = jax.tree.map(lambda leaf: leaf[None], example.inputs(example.shape))
         return np.asarray(run(reader.trained.weights, batch).start[0])
 
