@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 import jax
-from jax.sharding import AxisType, Mesh, NamedSharding
+from jax.sharding import NamedSharding
 
 from grmr_jax.layers.lone_lstm import DIRECTIONS
 from grmr_jax.runs.trained import Trained
-from grmr_jax.training.devices import SHARED, launching
+from grmr_jax.training.devices import SHARED, launching, mesh_of
 
 T = TypeVar("T")
 
@@ -19,8 +19,7 @@ class Seat:
 
     def __init__(self, trained: Trained, split: Mapping[str, jax.P] | None = None) -> None:
         self._model = trained.model
-        devices = jax.local_devices()[: 2 if split else 1]
-        self._mesh = Mesh(devices, (DIRECTIONS,), axis_types=(AxisType.Auto,))
+        self._mesh = mesh_of(jax.local_devices()[: 2 if split else 1], DIRECTIONS)
         self._specs = dict.fromkeys(trained.rounded, SHARED) | dict(split or {})
         self._weights = {
             name: self.placed(weight.addressable_data(0), self._specs[name])

@@ -113,10 +113,10 @@ def launching(program: Callable[..., T]) -> Callable[..., T]:
     return launch
 
 
-def mesh_of(devices: Sequence[Any]) -> Mesh:
+def mesh_of(devices: Sequence[Any], axis: str = AXIS) -> Mesh:
     """In the hosts' order, so that each host's rows of a batch are neighbours."""
     ordered = sorted(devices, key=lambda device: device.process_index)
-    return Mesh(ordered, (AXIS,), axis_types=(AxisType.Auto,))
+    return Mesh(ordered, (axis,), axis_types=(AxisType.Auto,))
 
 
 def configure_jax(max_cpu_devices: int) -> None:
