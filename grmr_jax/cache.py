@@ -13,7 +13,7 @@ from grmr_jax.files import cache_root, write_json
 
 # Written last, with each file's checksum. A folder that disagrees with it is built again.
 _CONTENTS = "contents.json"
-_LARGE = 2**24  # Bytes.
+_LARGE = 2**20  # Bytes. Hashing fewer is as quick as looking their hash up.
 
 
 def digest(value: object) -> str:

@@ -33,8 +33,9 @@ class Predictor:
         def run(weights: Weights, inputs: Any) -> Pointed:
             return point(forward(weights, inputs), max_tokens)
 
-        # Every host gets all rows' results, and so the same scores.
-        self._run = launching(devices.jit(devices.map(run, SPLIT), devices.shared))
+        # Every host needs all rows' results. On a single one, no device waits for another's.
+        results = devices.shared if jax.process_count() > 1 else None
+        self._run = launching(devices.jit(devices.map(run, SPLIT), results))
         self._devices = devices
 
     def __call__(
