@@ -11,11 +11,19 @@ from grmr_jax.dialogs.reader import Reader
 from grmr_jax.runs.evaluate import evaluate
 from grmr_jax.runs.trained import Trained
 
+LONG = 2.5  # Seconds.
+
 
 def seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
+
+
+def first_and_later(work: Callable[[], object]) -> tuple[float, float]:
+    """The later time is a median of three, as the baselines' is, unless one call is long enough."""
+    first, second = seconds(work), seconds(work)
+    return first, median([second, seconds(work), seconds(work)]) if second < LONG else second
 
 
 def main() -> None:
@@ -32,12 +40,12 @@ def main() -> None:
     asked = [(each.passage, [t.question for t in each.turns]) for each in dataset.conversations]
 
     # This is all of `grmr eval` but loading the model: reading, answering and scoring.
-    first, second = (seconds(lambda: evaluate(trained, args.data)) for _ in range(2))
-    found = {"prediction /s": units / second, "prediction's compiling, s": first - second}
+    first, later = first_and_later(lambda: evaluate(trained, args.data))
+    found = {"prediction /s": units / later, "prediction's compiling, s": first - later}
     if args.text:
         reader = Reader(trained)
-        _, second = (seconds(lambda: reader.predict(asked)) for _ in range(2))
-        found["prediction, from text /s"] = units / second
+        _, later = first_and_later(lambda: reader.predict(asked))
+        found["prediction, from text /s"] = units / later
     if args.ask:
         passage, questions = asked[0]
         dialog = Reader(trained).start(passage)
