@@ -58,10 +58,27 @@ def test_turn_by_turn_equals_the_batch(reader, monkeypatch):
 
 
 @pytest.mark.parametrize("model", ["bert"], indirect=True)
-def test_weights_that_are_rounded_ahead_give_the_same_answers(model):
+def test_the_unknown_threshold_decides_what_later_turns_see(reader, tmp_path):
+    trained, data = reader.trained, saved_lines(tmp_path / "data.jsonl", own_file()[1:2])
+    features = trained.model.recipe.featurise(sources.load(data))
+
+    def doubts(threshold):
+        choices = trained.model.answer(trained.rounded, features, threshold)
+        return [choices[turn.id].doubt for turn in features.dataset.turns()]
+
+    after_unknowns, after_spans = doubts(-1e6), doubts(1e6)
+    assert after_unknowns[0] == after_spans[0] and after_unknowns[1] != after_spans[1]
+
+
+@pytest.mark.parametrize(
+    ("model", "kernel"),
+    [("bert", "encoder.blocks.0.expand.kernel"), ("grmr", "interact.fuse_rnn.kernels.1")],
+    indirect=["model"],
+)
+def test_weights_that_are_rounded_ahead_give_the_same_answers(model, kernel):
     ahead, late = (grmr_jax.load(model, {"model.precision": "bfloat16"}) for _ in range(2))
     late.trained.rounded = late.trained.weights
-    assert ahead.trained.rounded["encoder.blocks.0.expand.kernel"].dtype == "bfloat16"
+    assert ahead.trained.rounded[kernel].dtype == "bfloat16"
     assert exact(ahead.predict(CONVERSATIONS)[1]) == gist(late.predict(CONVERSATIONS)[1])
 
 

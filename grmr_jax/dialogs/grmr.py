@@ -1,6 +1,5 @@
 """GRMR in a dialog: the passage is encoded once, and only the memory goes from turn to turn."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from grmr_jax.layers.lone_lstm import DIRECTIONS, MAX_HIDDEN
 from grmr_jax.layers.trees import filled, forms, named_arrays
 from grmr_jax.memory.rule import Encoded
 from grmr_jax.readers.grmr.inputs import Passage, Pieces, Question
-from grmr_jax.readers.grmr.model import Grmr
+from grmr_jax.readers.grmr.model import Grmr, birnn_part
 from grmr_jax.readers.grmr.recipe import GrmrRecipe
 from grmr_jax.runs.trained import Trained
 from grmr_jax.text.tokens import Tokens
@@ -26,7 +25,6 @@ from grmr_jax.text.tokens import Tokens
 # Both devices of a pair compute all of the self-attention, which in longer passages costs more
 # than they save.
 MAX_PAIRED_TOKENS = 1024
-_BIRNN = re.compile(r"(?:interact\.)?\w+_rnn\.(kernels|recurrent|bias)\b")
 
 
 class Steps(NamedTuple):
@@ -119,6 +117,7 @@ def _gains_from_a_pair(trained: Trained) -> bool:
 
 def _by_direction(weights: Iterable[str]) -> dict[str, jax.P]:
     return {
-        found.string: jax.P(None, DIRECTIONS) if found[1] == "kernels" else jax.P(DIRECTIONS)
-        for found in filter(None, map(_BIRNN.match, weights))
+        name: jax.P(None, DIRECTIONS) if part == "kernels" else jax.P(DIRECTIONS)
+        for name in weights
+        if (part := birnn_part(name))
     }

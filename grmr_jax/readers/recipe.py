@@ -128,6 +128,10 @@ class Recipe(ABC):
         """How much faster than the others a weight learns. At 0 it is frozen."""
         return 1.0
 
+    def is_large_kernel(self, weight: str) -> bool:
+        """Whether the model uses a weight only in products, rounded to its precision."""
+        return weight.startswith("encoder.blocks.") and weight.endswith(".kernel")
+
     def files(self) -> dict[str, str]:
         """Texts, by file name, that a trained model needs beside its weights."""
         return {pieces.FILE: self.tokenizer.to_json()} if self.encoder else {}

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +28,6 @@ _ADJUSTABLE = (
     *("answers.", "features.", "model.precision", "model.selection", "model.unroll"),
     *("train.batch_size", "train.accumulate"),
 )
-_LARGE_KERNEL = re.compile(r"encoder\.blocks\..*\.kernel|(interact\.)?\w+_rnn\.kernels\.\d+")
 
 
 def find_model(location: epath.PathLike) -> RunFolder | Bundle:
@@ -65,7 +63,7 @@ class Trained:
         rounded: dict[str, Any] = {
             name: np.asarray(weight).astype(self.model.dtype)
             for name, weight in self.weights.items()
-            if weight.dtype != self.model.dtype and _LARGE_KERNEL.fullmatch(name)
+            if weight.dtype != self.model.dtype and self.model.recipe.is_large_kernel(name)
         }
         return self.weights | self.model.devices.place(rounded)
 

@@ -3,6 +3,7 @@
 Every method but `__call__` is written for one conversation. Dropout is on where a key is given.
 """
 
+import re
 from functools import partial
 from typing import Any
 
@@ -132,6 +133,12 @@ class Grmr(nnx.Module):
         if not (self.encoder and self.mix and pieces):
             return []
         return [self.mix(self.encoder, pieces, None if key is None else jax.random.fold_in(key, 2))]
+
+
+def birnn_part(weight: str) -> str | None:
+    """The attribute of one of the model's own BiRNNs that a weight's name stands for."""
+    found = re.match(r"(?:interact\.)?\w+_rnn\.(\w+)", weight)
+    return found[1] if found else None
 
 
 def _each(key: PRNGKeyArray | None, turns: Bool[Array, " turns"]) -> PRNGKeyArray | None:

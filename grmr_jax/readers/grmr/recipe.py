@@ -19,7 +19,7 @@ from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
 from grmr_jax.readers.grmr.context import Aligner
 from grmr_jax.readers.grmr.features import open_features, prepare
 from grmr_jax.readers.grmr.featuriser import Featuriser
-from grmr_jax.readers.grmr.model import Grmr
+from grmr_jax.readers.grmr.model import Grmr, birnn_part
 from grmr_jax.readers.recipe import Features, HistoryMode, Recipe, own_answers
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
@@ -86,6 +86,9 @@ class GrmrRecipe(Recipe):
 
     def rate_factor(self, weight: str) -> float:
         return self._config.tuning_rate if weight.startswith("encoder.") else 1.0
+
+    def is_large_kernel(self, weight: str) -> bool:
+        return birnn_part(weight) == "kernels" or super().is_large_kernel(weight)
 
     def build(
         self,
