@@ -1,12 +1,15 @@
-"""A trained model's speed through the Python API, as one line of JSON."""
+"""A trained model's speed in one way of answering, as one line of JSON."""
 
 import argparse
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 
+from grmr_jax.cli.allocator import restart_with_huge_pages
 from grmr_jax.data import sources
+from grmr_jax.data.conversations import Dataset
 from grmr_jax.dialogs.reader import Reader
 from grmr_jax.runs.evaluate import evaluate
 from grmr_jax.runs.trained import Trained
@@ -26,32 +29,45 @@ def first_and_later(work: Callable[[], object]) -> tuple[float, float]:
     return first, median([second, seconds(work), seconds(work)]) if second < LONG else second
 
 
+def as_eval(trained: Trained, data: str) -> dict[str, float]:
+    """All of `grmr eval` but loading the model: reading, answering and scoring."""
+    units = count_units(trained, sources.load(data))
+    first, later = first_and_later(lambda: evaluate(trained, data))
+    return {"prediction /s": units / later, "prediction's compiling, s": first - later}
+
+
+def from_text(trained: Trained, data: str) -> dict[str, float]:
+    reader, dataset = Reader(trained), sources.load(data)
+    asked = [(each.passage, [t.question for t in each.turns]) for each in dataset.conversations]
+    _, later = first_and_later(lambda: reader.predict(asked))
+    return {"prediction, from text /s": count_units(trained, dataset) / later}
+
+
+def in_dialog(trained: Trained, data: str) -> dict[str, float]:
+    first = sources.load(data).conversations[0]
+    dialog = Reader(trained).start(first.passage)
+    _, *times = (seconds(partial(dialog.ask, turn.question)) for turn in first.turns * 4)
+    return {"ask /s": 1 / median(times)}
+
+
+def count_units(trained: Trained, dataset: Dataset) -> int:
+    """GRMR's turns, or BERT's windows."""
+    recipe = trained.model.recipe
+    return sum(len(each.turns) for each in recipe.examples([recipe.open(recipe.prepare(dataset))]))
+
+
+WAYS = {"eval": as_eval, "text": from_text, "ask": in_dialog}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("data")
-    parser.add_argument("--text", action="store_true", help="Reader.predict too, with spaCy.")
-    parser.add_argument("--ask", action="store_true", help="Dialog.ask too.")
+    parser.add_argument("way", choices=WAYS)
     args = parser.parse_args()
-
-    trained, dataset = Trained(args.model), sources.load(args.data)
-    recipe = trained.model.recipe
-    units = sum(len(each.turns) for each in recipe.examples([recipe.open(recipe.prepare(dataset))]))
-    asked = [(each.passage, [t.question for t in each.turns]) for each in dataset.conversations]
-
-    # This is all of `grmr eval` but loading the model: reading, answering and scoring.
-    first, later = first_and_later(lambda: evaluate(trained, args.data))
-    found = {"prediction /s": units / later, "prediction's compiling, s": first - later}
-    if args.text:
-        reader = Reader(trained)
-        _, later = first_and_later(lambda: reader.predict(asked))
-        found["prediction, from text /s"] = units / later
-    if args.ask:
-        passage, questions = asked[0]
-        dialog = Reader(trained).start(passage)
-        _, *times = (seconds(lambda text=text: dialog.ask(text)) for text in questions * 4)
-        found["ask /s"] = 1 / median(times)
-    print(json.dumps(found))
+    if args.way == "eval":
+        restart_with_huge_pages()  # The command does, and the Python API doesn't.
+    print(json.dumps(WAYS[args.way](Trained(args.model), args.data)))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,7 +52,8 @@ class Workload:
     settings: Mapping[str, object]
     unit: str
     timed: Sequence[int]  # The steps that count, from 0. The first of each shape compiles.
-    answering: Sequence[object]  # The arguments of answering.py.
+    asked: Path  # The data that is answered,
+    ways: Sequence[str]  # and which of answering.py's ways are timed.
     baseline: Sequence[object]  # A script and its options.
 
     def train(self, more: Sequence[str], workdir: str, program: Path | None = None) -> list[Any]:
@@ -67,7 +69,8 @@ class Workload:
             began = time.perf_counter()
             log = self.train([f"model.precision={precision}", *more], workdir)
             wall = time.perf_counter() - began
-            answered = self._run(sys.executable, HERE / "answering.py", workdir, *self.answering)
+            answering = sys.executable, HERE / "answering.py", workdir, self.asked
+            answered = [json.loads(self._run(*answering, way)) for way in self.ways]
         steps = [log[number] for number in self.timed]
         seconds = sum(step["seconds"] for step in steps)
         done = sum(step["seconds"] * step[f"{self.unit}_per_second"] for step in steps)
@@ -75,7 +78,7 @@ class Workload:
             "training /s": done / seconds,
             "host's share of a step, %": 100 * median(step["host_share"] for step in steps),
             "train's start, compiling and end, s": wall - seconds / len(steps) * len(log),
-            **json.loads(answered),
+            **ChainMap(*reversed(answered)),
         }
 
     def their_output(self, python: str, precision: str) -> dict[str, Any]:
@@ -89,7 +92,7 @@ class Workload:
             "training /s": result[f"train_{self.unit}_per_s"],
             "prediction /s": result[f"predict_{self.unit}_per_s"],
         }
-        return rates | ({"ask /s": 1000 / result["ask_ms"]} if "--ask" in self.answering else {})
+        return rates | ({"ask /s": 1000 / result["ask_ms"]} if "ask" in self.ways else {})
 
     def _run(self, *command: object) -> str:
         """The first round finds no compiled program, and the later ones do."""
@@ -106,9 +109,8 @@ def grmr(scratch: Path, sizes: Sizes, steps: int, *, with_text: bool = False) ->
     settings |= {"train.batch_size": sizes.batch}
     options = sizes._asdict() | {"question": QUESTION, "repeats": steps}
     baseline = shared("baselines/grmr_torch.py"), *(f"--{k}={v}" for k, v in options.items())
-    answering = [data, "--text", "--ask"] if with_text else [data]
-    timed = range(1, steps + 1)
-    return Workload(scratch, "grmr_coqa", settings, "turns", timed, answering, baseline)
+    timed, ways = range(1, steps + 1), ["eval", "text", "ask"] if with_text else ["eval"]
+    return Workload(scratch, "grmr_coqa", settings, "turns", timed, data, ways, baseline)
 
 
 def real_grmr(scratch: Path, batch: int, steps: int) -> Workload:
@@ -122,7 +124,7 @@ def real_grmr(scratch: Path, batch: int, steps: int) -> Workload:
     (sizes := scratch / "sizes.json").write_text(json.dumps([batches, sorted_batches]))
     baseline = HERE / "torch_batches.py", shared("baselines"), sizes
     settings["data.dev"] = "null"
-    return Workload(scratch, "grmr_coqa", settings, "turns", timed, [dev, "--text"], baseline)
+    return Workload(scratch, "grmr_coqa", settings, "turns", timed, dev, ["eval", "text"], baseline)
 
 
 def bert(scratch: Path, steps: int, batch: int = 4) -> Workload:
@@ -132,7 +134,7 @@ def bert(scratch: Path, steps: int, batch: int = 4) -> Workload:
     settings = {"data.train": shared("data/quac/train.json"), "train.batch_size": batch}
     timed, *_ = _plan("impfeat_quac", settings | {"data.dev": dev}, 2 * steps)
     baseline = shared("baselines/bert_torch.py"), f"--batch={batch}", f"--repeats={steps}"
-    return Workload(scratch, "impfeat_quac", settings, "windows", timed, [dev], baseline)
+    return Workload(scratch, "impfeat_quac", settings, "windows", timed, dev, ["eval"], baseline)
 
 
 def _plan(preset: str, settings: Mapping[str, object], count: int) -> tuple[list, list, list]:
