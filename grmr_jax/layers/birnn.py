@@ -56,6 +56,7 @@ class BiRNN(nnx.Module):
     ) -> Float[Array, "tokens 2 hidden"]:
         if self.recurrent is None:
             return mirror(mingru(mirror(gates)))
+        gates = gates.astype(self.dtype)  # The loop waits for them to come from main memory.
         return bilstm(gates, self.recurrent[...], mask.sum(), self.dtype, self.unroll)
 
     def _project(
