@@ -53,7 +53,8 @@ class GrmrRecipe(Recipe):
 
     def check_passage(self, passage: str, what: str) -> None:
         limits.GRMR_PASSAGE.check(len(passage), what)
-        marks = re.findall(r"(?:[^\w\s]|_)+", passage)  # spaCy's time is in the square of these.
+        # spaCy's time is in the square of these.
+        marks = re.findall(r"[^\w\s]+", passage.replace("_", "-"))
         limits.GRMR_MARKS.check(max(map(len, marks), default=0), what)
         if len(passage.encode()) > limits.GRMR_TOKENS.most // 2:  # No shorter one has too many.
             limits.GRMR_TOKENS.check(self.featuriser.tokenizer.count(passage), what)
