@@ -145,7 +145,7 @@ def _step_by_step(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> Sai
     for question in zip(*questions, strict=True):
         memory, said = _turn(rule, encoded, memory, jax.device_put(Encoded(*question)))
         turns.append(said)
-    if not all(np.isfinite(part).all() for said in turns for part in said):
+    if not all(np.isfinite(np.asarray(part)).all() for said in turns for part in said):
         raise RuleError("`read` or `query` is not finite. Keep divisors and roots away from 0.")
     return stacked(*turns)
 
