@@ -98,13 +98,15 @@ def fine_tune(parent, workdir, changes, preset="finetune", status=0):
     return grmr("train", preset, "--workdir", workdir, *as_options(settings), status=status)
 
 
-def tagging_pipeline(folder, tags):
+def tagging_pipeline(folder, tags, others=()):
     pipeline = spacy.blank("en")
     for name, labels in ("tagger", tags), ("ner", ["PERSON"]):
         component = pipeline.add_pipe(name)
         for label in labels:
             component.add_label(label)
     pipeline.add_pipe("lemmatizer", config={"mode": "lookup"})
+    for name in others:
+        pipeline.add_pipe(name)
     pipeline.initialize()
     pipeline.to_disk(folder)
     return folder
@@ -139,6 +141,17 @@ def test_fine_tuning_on_the_other_data_set_with_other_features(exported, tmp_pat
     with pytest.raises(grmr_jax.UserError, match="spacy download en_pipeline"):
         grmr_jax.load(tmp_path / "bundle")
     assert grmr_jax.load(tmp_path / "bundle", {"features.spacy": str(tmp_path / "elsewhere")})
+
+
+@only_grmr
+def test_a_custom_pipeline_is_named_once_for_its_run_and_again_for_a_bundle(exported, tmp_path):
+    named = {"features.spacy": str(tagging_pipeline(tmp_path / "mine", ["NN"], ["doc_cleaner"]))}
+    data = saved(tmp_path / "quac.json", quac_file())
+    fine_tune(exported / "run", tmp_path / "run", named | {"data.train": data})
+    grmr("export", tmp_path / "run", "--out", tmp_path / "bundle")
+    with pytest.raises(grmr_jax.UserError, match="may be code of its own"):
+        grmr_jax.load(tmp_path / "bundle")
+    assert Trained(tmp_path / "bundle", named).fingerprint == Trained(tmp_path / "run").fingerprint
 
 
 @only_bert

@@ -18,6 +18,7 @@ from grmr_jax.dialogs import saved
 from grmr_jax.errors import UserError
 from grmr_jax.inference import predictor
 from grmr_jax.readers.examples import collate
+from grmr_jax.runs.trained import Trained
 
 
 def forged(folder, reader="grmr", settings=(), change=lambda bundle, header: None):
@@ -52,6 +53,32 @@ def test_nor_is_one_that_came_beside_it(tmp_path, monkeypatch, here):
     spacy.blank("en").to_disk(tmp_path / "pipeline")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(spacy, "load", pytest.fail)
+    with pytest.raises(UserError, match="may be code of its own"):
+        grmr_jax.load(bundle)
+
+
+@pytest.mark.parametrize("name", ["{here}/en_core_web_sm", "en_core_web_sm"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('factory = "sentencizer"', 'factory = "transformer"'),
+        ('factory = "sentencizer"', 'source = "another"'),
+        ("spacy.Tokenizer.v1", "plugin.Tokenizer.v1"),
+        ("after_creation = null", 'after_creation = {"\\u0040callbacks": "spacy.any.v1"}'),
+        ("[nlp]", "[nlp"),
+    ],
+)
+def test_one_elsewhere_has_only_standard_parts(tmp_path, monkeypatch, name, old, new):
+    bundle = forged(tmp_path, settings={"features.spacy": name.format(here=tmp_path)})
+    pipeline = spacy.blank("en")
+    pipeline.add_pipe("sentencizer")
+    pipeline.to_disk(tmp_path / "en_core_web_sm")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(spacy, "load", pytest.fail)
+    assert Trained(bundle).config.features.spacy.endswith("en_core_web_sm")
+
+    config = tmp_path / "en_core_web_sm/config.cfg"
+    config.write_text(config.read_text().replace(old, new))
     with pytest.raises(UserError, match="may be code of its own"):
         grmr_jax.load(bundle)
 

@@ -56,8 +56,11 @@ def seal(header: bundle.Header, folder: Path) -> None:
 
 def check(trained: Trained, folder: Path) -> None:
     """Open the bundle as a user would, and hold a conversation with it and with the model."""
-    rule = trained.config.rule
-    bundled = Trained(folder, {"model.memory": rule} if rule else {})
+    rule, pipeline = trained.config.rule, trained.config.features.spacy
+    named = {"model.memory": rule} if rule else {}
+    if pipelines.is_custom_folder(pipeline):
+        named["features.spacy"] = pipeline
+    bundled = Trained(folder, named)
 
     def answers(model: Trained) -> list[object]:
         dialog = Reader(model).start(probe.CONVERSATION.passage)

@@ -24,7 +24,7 @@ from grmr_jax.runs.manifest import Manifest, Source
 from grmr_jax.runs.model import Evaluation, Model
 from grmr_jax.runs.recipes import recipe_of_run, recipe_to_train
 from grmr_jax.runs.splits import Split, open_run_splits
-from grmr_jax.runs.trust import remember_rule
+from grmr_jax.runs.trust import remember_named
 from grmr_jax.training import hosts, loop
 from grmr_jax.training.checkpoints import Metrics
 
@@ -43,7 +43,7 @@ def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
         _ = split.scored  # Data that can't be scored should fail now, not after an epoch.
     manifest = _manifest(config, splits, recipe, parent)
     folder.check(config, manifest)
-    remember_rule(config.rule, folder)
+    remember_named(config, folder)
     if result := folder.result():
         log.info("%s is finished. Nothing was changed.", workdir)
         return result

@@ -13,14 +13,16 @@ from grmr_jax.runs.folder import RunFolder
 from grmr_jax.text import pipelines
 
 
-def remember_rule(rule: str | None, folder: RunFolder) -> None:
-    """Note that the user has named this rule for this run, which then opens without a word."""
-    if rule and rule not in RULES:
-        write_text(_note(rule, folder), rule)
+def remember_named(config: Config, folder: RunFolder) -> None:
+    """Note the outside code that the user has named for a run, which then opens without a word."""
+    if config.rule and config.rule not in RULES:
+        write_text(_note(config.rule, folder), config.rule)
+    if pipelines.is_custom_folder(pipeline := config.features.spacy):
+        write_text(_note(pipeline, folder), pipeline)
 
 
 def require_named(rule: str | None, store: RunFolder | Bundle) -> None:
-    if not rule or rule in RULES or (isinstance(store, RunFolder) and _note(rule, store).exists()):
+    if not rule or rule in RULES or _was_named(rule, store):
         return
     raise UserError(
         f"{store.path} needs the memory rule {rule!r}, which is Python code from outside grmr-jax. "
@@ -30,13 +32,20 @@ def require_named(rule: str | None, store: RunFolder | Bundle) -> None:
 
 
 def require_outside_pipeline(config: Config, store: RunFolder | Bundle) -> None:
-    """A model may not bring a spaCy pipeline with it. A run names one by its absolute path."""
+    """A model may not bring a spaCy pipeline with it. A run names one by its absolute path.
+
+    A folder elsewhere may still have come from the same archive, so it must be harmless.
+    """
     name = config.features.spacy
     if config.model.reader != "grmr" or re.fullmatch(rf"{pipelines.BLANK}\w+", name):
         return
     is_relative = not (name.isidentifier() or Path(name).is_absolute())
     found = pipelines.find(name)
-    if is_relative or (found and _may_have_come_with(found, Path(store.path))):
+    if (
+        is_relative
+        or (found and _may_have_come_with(found, Path(store.path)))
+        or (not _was_named(name, store) and pipelines.is_custom_folder(name))
+    ):
         raise UserError(
             f"{store.path} names the spaCy pipeline {name!r}, which may be code of its own. If "
             "you trust it, name it yourself: --set features.spacy=FOLDER"
@@ -49,5 +58,9 @@ def _may_have_come_with(pipeline: Path, model: Path) -> bool:
     return is_disguised or pipeline.resolve().is_relative_to(model.resolve())
 
 
-def _note(rule: str, folder: RunFolder) -> Path:
-    return cache_root() / "rules" / cache.digest([rule, str(folder.path.resolve())])
+def _was_named(code: str, store: RunFolder | Bundle) -> bool:
+    return isinstance(store, RunFolder) and _note(code, store).exists()
+
+
+def _note(code: str, folder: RunFolder) -> Path:
+    return cache_root() / "rules" / cache.digest([code, str(folder.path.resolve())])

@@ -1,5 +1,6 @@
 """Finding and loading spaCy pipelines."""
 
+import configparser
 import glob
 import importlib.util
 import os
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
     from spacy.language import Language
 
 BLANK = "blank:"
+
+# Other registries and components can open further pipelines, or a plug-in's pickled weights.
+_PLAIN_REGISTRIES = "@architectures", "@scorers", "@tokenizers", "@vectors"
+_PLAIN_COMPONENTS = (
+    *("tok2vec", "tagger", "morphologizer", "parser", "senter", "sentencizer", "ner"),
+    *("attribute_ruler", "entity_ruler", "lemmatizer", "trainable_lemmatizer"),
+)
 
 
 def find(name: str) -> Path | None:
@@ -53,6 +61,32 @@ def title(name: str) -> str:
         return name
     meta = read_json(locate(name, "features.spacy") / "meta.json")
     return f"{meta['lang']}_{meta['name']} {meta['version']}"
+
+
+def is_custom_folder(name: str) -> bool:
+    """Whether this is a folder whose pipeline calls for more than spaCy's standard parts."""
+    folder = find(name)
+    if not folder or not folder.is_relative_to(expanded(name)):  # A package is the user's choice.
+        return False
+    if not importlib.util.find_spec("spacy"):  # Then nothing can load it.
+        return False
+    from spacy.util import load_config
+
+    try:
+        config = load_config(folder / "config.cfg", interpolate=True)
+    except (configparser.Error, ValueError):
+        return True
+    return not _is_plain([config.get("nlp"), config.get("components")])
+
+
+def _is_plain(setting: object, key: str = "") -> bool:
+    if key.startswith("@"):
+        return key in _PLAIN_REGISTRIES and str(setting).startswith(("spacy.", "spacy-legacy."))
+    if key in ("factory", "source"):
+        return key == "factory" and setting in _PLAIN_COMPONENTS
+    if isinstance(setting, dict):
+        return all(_is_plain(value, name) for name, value in setting.items())
+    return not isinstance(setting, list) or all(map(_is_plain, setting))
 
 
 def load(name: str, key: str, exclude: Iterable[str] = ()) -> "Language":
