@@ -1,7 +1,7 @@
 # grmr train roberta_coqa_small
 #
 # A six-layer RoBERTa that knows SQuAD 2.0, on about 5% of CoQA. Both are downloaded. On as much
-# other data, dev F1 was about 72, in half an hour on 2 cores with bfloat16 instructions.
+# other data, dev F1 was about 72, in about 40 minutes on 2 cores with bfloat16 instructions.
 # docs/results.md has the figures.
 data:
   train: coqa:train[:330]

@@ -1,7 +1,7 @@
 # grmr train roberta_quac_small
 #
 # A six-layer RoBERTa that knows SQuAD 2.0, on about 8% of QuAC. Both are downloaded. On as much
-# other data, dev F1 was about 56, in under an hour on 2 cores with bfloat16 instructions.
+# other data, dev F1 was about 55, in under an hour on 2 cores with bfloat16 instructions.
 # docs/results.md has the figures.
 data:
   train: quac:train[:900]
