@@ -13,3 +13,4 @@ train:
   max_steps: 58000
   batch_size: 12
   learning_rate: 3.0e-5
+  dialog_act_weight: 0

@@ -17,3 +17,4 @@ train:
   max_steps: null
   batch_size: 8
   learning_rate: 6.0e-5
+  dialog_act_weight: 0

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
@@ -10,6 +11,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from grmr_jax.layers.attention import Mixture
 from grmr_jax.layers.bilstm import bilstm, mirror
 from grmr_jax.layers.linear import drop_features, split_key, uniform
+from grmr_jax.layers.lstm import gate_biases
 from grmr_jax.layers.mingru import mingru
 from grmr_jax.layers.products import product
 
@@ -29,14 +31,18 @@ class BiRNN(nnx.Module):
         dtype: DTypeLike,
         cell: Cell = "lstm",
         unroll: int = 1,
+        opening: float = 0.0,
         rngs: nnx.Rngs,
     ) -> None:
+        """`opening` is added to the first biases of an LSTM's input and output gates."""
         self.dropout, self.dtype, self.unroll = dropout, dtype, unroll
         self.gates_each_way = _GATES[cell] * hidden
         gates = 2 * self.gates_each_way
         self.kernels = nnx.List([uniform((width, gates), hidden, rngs) for width in widths])
         self.recurrent = uniform((2, hidden, 4 * hidden), hidden, rngs) if cell == "lstm" else None
         self.bias = uniform((gates,), hidden, rngs)
+        if cell == "lstm":
+            self.bias[...] += jnp.tile(gate_biases(hidden, write=opening, keep=0, show=opening), 2)
 
     def __call__(
         self,

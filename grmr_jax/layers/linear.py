@@ -13,9 +13,9 @@ def uniform(shape: tuple[int, ...], fan: int, rngs: nnx.Rngs) -> nnx.Param:
 class Linear(nnx.Module):
     """An affine map of the concatenation of its inputs, in float32."""
 
-    def __init__(self, width: int, outputs: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, width: int, outputs: int, *, bias: float = 0.0, rngs: nnx.Rngs) -> None:
         self.kernel = uniform((width, outputs), width, rngs)
-        self.bias = nnx.Param(jnp.zeros(outputs))
+        self.bias = nnx.Param(jnp.zeros(outputs) + bias)
 
     def __call__(self, *parts: Float[Array, "*rows _"]) -> Float[Array, "*rows outputs"]:
         return jnp.concatenate(parts, axis=-1) @ self.kernel[...] + self.bias[...]

@@ -20,6 +20,11 @@ def lstm_update(
     return (1 + show) / 2 * jnp.tanh(cell), cell
 
 
+def gate_biases(hidden: int, *, write: float, keep: float, show: float) -> Float[Array, " gates"]:
+    """First biases for the input, forget and output gates. The candidate's is 0."""
+    return jnp.repeat(jnp.array([write, keep, 0.0, show], jnp.float32), hidden)
+
+
 class LSTMCell(nnx.Module):
     def __init__(self, width: int, hidden: int, *, rngs: nnx.Rngs) -> None:
         self.gates = Linear(width + hidden, 4 * hidden, rngs=rngs)
@@ -27,3 +32,12 @@ class LSTMCell(nnx.Module):
     def __call__(self, state: State, inputs: Float[Array, "*rows width"]) -> State:
         output, cell = state
         return lstm_update(self.gates(inputs, output), cell)
+
+
+class PassingCell(LSTMCell):
+    """It starts out giving its input back, with a little of what came before."""
+
+    def __init__(self, width: int, *, rngs: nnx.Rngs) -> None:
+        super().__init__(width, width, rngs=rngs)
+        self.gates.kernel[...] += jnp.eye(2 * width, 4 * width, k=2 * width).at[width:].set(0)
+        self.gates.bias[...] = gate_biases(width, write=2, keep=-2, show=2)

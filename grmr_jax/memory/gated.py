@@ -8,16 +8,16 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from grmr_jax.layers.linear import Linear
-from grmr_jax.layers.lstm import LSTMCell
+from grmr_jax.layers.lstm import PassingCell
 from grmr_jax.memory.rule import Encoded, MemoryRule, Traces
 
 
 class Gate(nnx.Module):
     """One number between 0 and 1, from the passage's and the question's summaries."""
 
-    def __init__(self, width: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, width: int, *, bias: float = 0.0, rngs: nnx.Rngs) -> None:
         self.hidden = Linear(2 * width, width // 2, rngs=rngs)
-        self.output = Linear(width // 2, 1, rngs=rngs)
+        self.output = Linear(width // 2, 1, bias=bias, rngs=rngs)
 
     def __call__(
         self, passage: Float[Array, " width"], question: Float[Array, " width"]
@@ -45,8 +45,9 @@ class GatedMemory(MemoryRule[Gated]):
     ) -> None:
         self.keeps_passage = passage != "off"
         self.passage_gate = Gate(width, rngs=rngs) if passage == "gated" else None
-        self.question_gate = Gate(width, rngs=rngs) if question == "gated" else None
-        self.question_cell = LSTMCell(width, width, rngs=rngs) if question == "gated" else None
+        # Both start open, so that h^qsum is mostly the current question and not the first.
+        self.question_gate = Gate(width, bias=2, rngs=rngs) if question == "gated" else None
+        self.question_cell = PassingCell(width, rngs=rngs) if question == "gated" else None
 
     def start(self, encoded: Encoded) -> Gated:
         zeros = jnp.zeros_like(encoded.summary)

@@ -47,6 +47,7 @@ class Model:
         self.max_tokens = config.answers.max_tokens or manifest.max_answer_tokens
         self._predict = Predictor(self.logits, self.max_tokens, self.devices)
         self._fixed_threshold = config.answers.unknown_threshold
+        self._dialog_act_weight = config.train.dialog_act_weight
 
     def logits(self, weights: Weights, inputs: Any, keys: PRNGKeyArray | None = None) -> Logits:
         logits, _traces = self.blueprint.bind(weights)(inputs, keys)
@@ -57,7 +58,7 @@ class Model:
     ) -> tuple[Array, Array]:
         inputs, targets = batch
         logits, traces = self.blueprint.bind(weights)(inputs, keys)
-        total, turns = answer_loss(logits, targets)
+        total, turns = answer_loss(logits, targets, self._dialog_act_weight)
         if "loss" in traces:
             total += traces["loss"].sum(where=targets.start != IGNORED)
         return total, turns

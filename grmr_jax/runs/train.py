@@ -84,12 +84,13 @@ def _manifest(
         sources["earlier"] = [*seen.get("earlier", ()), *seen.get("train", ())]
     datasets = splits["train"].datasets
     answers = (turn.answer for dataset in datasets for turn in dataset.turns())
+    has_acts = any(answer and (answer.yesno or answer.followup) for answer in answers)
     signatures = {each.signature() for dataset in datasets for each in dataset.with_turns()}
     return Manifest(
         data={name: [each.fingerprint() for each in s.datasets] for name, s in splits.items()},
         features=splits["train"].parts[0].spec,
         max_answer_tokens=max(map(recipe.max_answer_tokens, datasets)),
-        dialog_acts=any(answer and (answer.yesno or answer.followup) for answer in answers),
+        dialog_acts=has_acts and config.train.dialog_act_weight > 0,
         sources=sources,
         rule=rule_fingerprint(config.rule),
         parent=parent.fingerprint if parent else None,

@@ -42,6 +42,8 @@ class TrainConfig(Section):
     """The most for the gradient's norm."""
     average_decay: Rate = 0.0
     """Above 0, a moving average of the weights is what is evaluated."""
+    dialog_act_weight: NonNegativeFloat = 1.0
+    """Multiplies the losses of QuAC's `yesno` and `followup`. At 0 the model predicts neither."""
     log_every: Count = 20
     """Steps between lines of `metrics.jsonl`."""
     save_every: Count = 500

@@ -50,6 +50,10 @@ class BertConfig(Section):
     """ImpFeat's `M`. A longer history turn loses its end."""
     attention_width: Size = 128
     """ImpFeat's `d`, in Eq. 1."""
+    attention_inputs: Literal["normalised", "raw"] = "normalised"
+    """What `U` is applied to in Eq. 1. With raw embeddings the attention starts out uniform."""
+    turn_ages: bool = False
+    """Extends ImpFeat with a learned vector for [each turn's age](bert.md#turn-ages)."""
     selection: Literal["top", "off", "random"] = "top"
     """ImpFeat's selection of turns."""
     selected_turns: Count = 3

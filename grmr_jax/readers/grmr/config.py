@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue, NonNegativeFloat
+from pydantic import JsonValue, NonNegativeFloat, PositiveFloat
 
 from grmr_jax.settings import Count, Precision, Rate, Section, Settings, Size
 from grmr_jax.text.encoders import EncoderSpec
@@ -36,8 +36,11 @@ class GrmrConfig(Section):
     """Multiplies the encoder's learning rate. 0 freezes it."""
     self_attention: Literal["raw", "projected"] = "raw"
     """In Eq. 6."""
-    pointer_query: Literal["memory", "question"] = "memory"
-    """In Eq. 9."""
+    pointer_query: Literal["question", "memory"] = "question"
+    """What Eq. 9 points with: the current question, as in the paper, or the rule's `query`."""
+    gate_rate: PositiveFloat = 0.02
+    """Multiplies the learning rate of the gates of Eq. 3 and 8, which at the full rate can shut
+    before the memory is of any use."""
     precision: Precision = "auto"
     """Of the large products' operands. `auto` is bfloat16 where the hardware has it."""
     remat: Remat = "turn"

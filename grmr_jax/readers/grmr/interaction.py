@@ -16,6 +16,9 @@ from grmr_jax.memory.rule import Encoded
 from grmr_jax.readers.grmr.inputs import Passage, Question
 
 MATCH_FEATURES = 3
+# An LSTM with half-shut gates passes on a quarter of its input. After three of them, the memory
+# would be far fainter than the encoder's output, with which Eq. 3 blends it.
+OPENING = 1.0
 
 
 class Interaction(nnx.Module):
@@ -30,9 +33,9 @@ class Interaction(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.dtype = dtype
-        self.match_rnn = birnn([width + MATCH_FEATURES, word_width])
-        self.fuse_rnn = birnn([width, width])
-        self.memory_rnn = birnn([2 * width, width])
+        self.match_rnn = birnn([width + MATCH_FEATURES, word_width], opening=OPENING)
+        self.fuse_rnn = birnn([width, width], opening=OPENING)
+        self.memory_rnn = birnn([2 * width, width], opening=OPENING)
         self.projection = uniform((4 * width, width), 4 * width, rngs) if projected else None
 
     def __call__(

@@ -86,6 +86,8 @@ class GrmrRecipe(Recipe):
         return modes.get(self._config.feedback)
 
     def rate_factor(self, weight: str) -> float:
+        if re.match(r"rule\.(inner\.)?(passage|question)_gate\.", weight):
+            return self._config.gate_rate
         return self._config.tuning_rate if weight.startswith("encoder.") else 1.0
 
     def is_large_kernel(self, weight: str) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import ClassVar, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -9,8 +10,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from grmr_jax.layers.attention import Mixture, masked_softmax
-from grmr_jax.layers.linear import uniform
 from grmr_jax.layers.products import product
+from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.method import (
     Embed,
     History,
@@ -20,6 +21,9 @@ from grmr_jax.readers.bert.history.method import (
     join,
 )
 from grmr_jax.text.pieces import Ids
+
+# The first trace of D. A word then scores about 8 against itself, and about 2 against others.
+SHARPNESS = 20
 
 
 class Said(NamedTuple):
@@ -36,27 +40,32 @@ class Said(NamedTuple):
 
 
 class Relevance(nnx.Module):
-    """Eq. 1."""
+    """Eq. 1. From the start, a word attends mostly to itself where the history holds it."""
 
-    def __init__(self, width: int, hidden: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
-        self.dtype = dtype
-        self.projection = uniform((width, hidden), width, rngs)  # U
-        self.diagonal = nnx.Param(jnp.ones(hidden))  # D
+    def __init__(self, config: BertConfig, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
+        hidden = config.attention_width
+        self.dtype, self.normalises = dtype, config.attention_inputs == "normalised"
+        # Large weights for inputs of length 1. Small ones would be overwritten by a few updates.
+        self.projection = nnx.Param(jax.random.normal(rngs.params(), (width, hidden)))  # U
+        self.diagonal = nnx.Param(jnp.ones(hidden) * SHARPNESS / hidden)  # D
 
     def __call__(
         self, words: Float[Array, "tokens width"], history: Float[Array, "words width"]
     ) -> Float[Array, "tokens words"]:
-        queries, keys = (
-            jnp.tanh(product("tw,wd->td", each, self.projection[...], self.dtype))
-            for each in (words, history)
-        )
+        queries, keys = self._project(words), self._project(history)
         return product("td,md->tm", queries * self.diagonal[...], keys, self.dtype)
+
+    def _project(self, embedded: Float[Array, "tokens width"]) -> Float[Array, "tokens hidden"]:
+        if self.normalises:
+            centred = embedded - embedded.mean(axis=-1, keepdims=True)
+            embedded = centred * jax.lax.rsqrt((centred**2).sum(axis=-1, keepdims=True) + 1e-6)
+        return jnp.tanh(product("tw,wd->td", embedded, self.projection[...], self.dtype))
 
 
 class WordAttention(HistoryLayer):
-    def __init__(self, width: int, hidden: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
+    def __init__(self, config: BertConfig, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
         self.dtype = dtype
-        self.relevance = Relevance(width, hidden, dtype, rngs)
+        self.relevance = Relevance(config, width, dtype, rngs)
 
     def __call__(
         self,
@@ -84,7 +93,7 @@ class AttPhqa(HistoryMethod):
         return "model.window" if length > self.config.window else None
 
     def layer(self, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> HistoryLayer:
-        return WordAttention(width, self.config.attention_width, dtype, rngs)
+        return WordAttention(self.config, width, dtype, rngs)
 
     def _earlier(self, history: History) -> list[Ids]:
         return [join([turn.question, turn.answer]) for turn in history]

@@ -28,10 +28,13 @@ EPSILON = 0.001
 
 
 class Impression(HistoryLayer):
-    def __init__(self, config: BertConfig, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, config: BertConfig, turns: int, width: int, dtype: DTypeLike, rngs: nnx.Rngs
+    ) -> None:
         self.selection, self.selected, self.dtype = config.selection, config.selected_turns, dtype
-        self.relevance = Relevance(width, config.attention_width, dtype, rngs)
+        self.relevance = Relevance(config, width, dtype, rngs)
         self.turn_scorer = uniform((width,), width, rngs)  # The D of Eq. 4.
+        self.ages = nnx.Param(jnp.zeros((turns, width))) if config.turn_ages else None
 
     def __call__(
         self,
@@ -46,6 +49,8 @@ class Impression(HistoryLayer):
         scores = flat_scores.reshape(-1, *mask.shape)
         weights = masked_softmax(flat_scores, mask.ravel()).reshape(scores.shape)  # Eq. 2
         weights *= self._kernel(scores, mask, jax.random.key(seed) if key is None else key)  # Eq. 8
+        if self.ages is not None:  # Eq. 5 averages over the turns, and would else dilute them.
+            history += jnp.repeat(len(mask) * self.ages[...], mask.shape[1], axis=0)
         # Eq. 4 and 5 are linear in the sums of Eq. 9, so those are never formed turn by turn.
         word_scores = (history @ self.turn_scorer[...]).reshape(mask.shape)
         turn_weights = masked_softmax((weights * word_scores).sum(-1), mask.any(-1))  # Eq. 4
@@ -92,4 +97,5 @@ class ImpFeat(HistoryMethod):
         return "model.turn_tokens" if longest > self.config.turn_tokens else None
 
     def layer(self, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> HistoryLayer:
-        return Impression(self.config, width, dtype, rngs)
+        assert self.turns
+        return Impression(self.config, self.turns, width, dtype, rngs)
