@@ -40,8 +40,9 @@ def decode(export: Path, logits: Arrays, passage: str, offsets: list[tuple[int, 
     sums[(further < 0) | (further >= header["max_answer_tokens"])] = -np.inf
     first, last = np.unravel_index(sums.argmax(), sums.shape)
     yes, no, unknown = 2 * np.asarray(logits["kinds"])
-    if {source["layout"] for source in header["manifest"]["sources"]["train"]} == {"quac"}:
-        yes = no = -np.inf  # QuAC has no such answers.
+    layouts = {source["layout"] for source in header["manifest"]["sources"]["train"]}
+    if layouts <= {"quac", "squad1", "squad2"}:
+        yes = no = -np.inf  # These have no such answers.
     span = passage[offsets[first][0] : offsets[last][1]]
     ranked = (sums.max(), span), (yes, "yes"), (no, "no")
     return max(*ranked, (unknown - header["unknown_threshold"], "unknown"))[1]

@@ -8,45 +8,45 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, Any
 
 import platformdirs
 
 from grmr_jax import limits
 from grmr_jax.errors import UserError
-
-if TYPE_CHECKING:
-    from etils import epath
-
-AnyPath: TypeAlias = "Path | epath.Path"  # All paths of a run's folder are the second kind.
-
-
-def expanded(path: str | os.PathLike[str]) -> Path:
-    """With `~` as the home folder. Unlike Path's own method, it lets a name like `~notes` be."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+from grmr_jax.locations import AnyPath, is_url, on_disk
 
 
 def cache_root() -> Path:
     chosen = os.environ.get("GRMR_CACHE") or platformdirs.user_cache_dir("grmr-jax")
-    return expanded(chosen).absolute()
+    return on_disk(chosen).absolute()
 
 
 def compiled_programs() -> Path:
     return cache_root() / "compiled"
 
 
-def read_text(path: AnyPath, limit: limits.Limit = limits.FILE) -> str:
+def read_bytes(path: AnyPath, limit: limits.Limit = limits.FILE) -> bytes:
     try:
         with path.open("rb") as file:
             size = _size(file) if file.seekable() else 0
             limit.check(size, path)
             limit.check(len(content := file.read(size or limit.most + 1)), path)  # As for a pipe.
-        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from error
+        return content
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or repr(error)
         raise UserError(f"Cannot read {path}: {cause}. Check the path.") from error
+
+
+def decoded(content: bytes, origin: object) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise UserError(f"{origin} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from error
+
+
+def read_text(path: AnyPath, limit: limits.Limit = limits.FILE) -> str:
+    return decoded(read_bytes(path, limit), path)
 
 
 def _size(file: IO[bytes]) -> int:
@@ -81,11 +81,11 @@ def replacing(path: AnyPath) -> Iterator[AnyPath]:
     try:
         if path.is_dir():
             raise UserError(f"Cannot write {path}: it is a folder. Name a file.")
-        if _is_stream(path):
+        if is_stream(path):
             yield path
             return
-        if isinstance(path, Path) and path.is_symlink():
-            path = path.resolve()
+        if not is_url(path):
+            path = Path(path).resolve()  # A link is written through.
         draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -101,14 +101,21 @@ def replacing(path: AnyPath) -> Iterator[AnyPath]:
 
 
 def write_text(path: AnyPath, text: str) -> None:
-    with replacing(path) as draft, draft.open("ab" if _is_stream(draft) else "wb") as file:
+    with writing(path) as file:
         file.write(text.encode())
 
 
-def _is_stream(path: AnyPath) -> bool:
+@contextmanager
+def writing(path: AnyPath) -> Iterator[IO[bytes]]:
+    with replacing(path) as draft, draft.open("ab" if is_stream(draft) else "wb") as file:
+        yield file
+
+
+def is_stream(path: AnyPath) -> bool:
     """One that is added to and never replaced. Standard output may be a file that holds more."""
-    if not isinstance(path, Path):
+    if is_url(path):
         return False
+    path = Path(path)
     return path.is_fifo() or path.is_char_device() or str(path).startswith(("/dev/std", "/dev/fd/"))
 
 

@@ -24,7 +24,7 @@ HEADER = Limit("`run.json` or `bundle.json`", 50_000_000, "bytes", "Restore it f
 CONFIG = Limit("A config or a sweep", 200_000, "bytes", "Is it the right file?")
 VALUES = Limit("The same, with its aliases written out", 100_000, "values", "Use fewer aliases.")
 NESTING = Limit("JSON or YAML", 64, "levels of nesting", "Flatten it.")
-LINE = Limit("A line of GloVe's format", 1_000_000, "characters", "Is it the right file?")
+LINE = Limit("A line of word vectors", 1_000_000, "characters", "Is it the right file?")
 
 PASSAGE = Limit("A passage", 1_000_000, "characters", "Split it.")
 GRMR_PASSAGE = Limit(

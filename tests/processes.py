@@ -33,11 +33,21 @@ def finish(process):
     return process.returncode, output, errors
 
 
-def on_hosts(*commands):
+def isolated():
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("this machine gives no network namespace")
+    return ISOLATED
+
+
+def bring_up_loopback():
+    set_flags, up = 0x8914, 1  # SIOCSIFFLAGS and IFF_UP.
+    fcntl.ioctl(socket.socket(), set_flags, struct.pack("16sH22x", b"lo", up))
+    socket.sethostname("localhost")
+
+
+def on_hosts(*commands):
     listed = json.dumps(commands, default=str)
-    return json.loads(subprocess.check_output([*ISOLATED, sys.executable, __file__, listed]))
+    return json.loads(subprocess.check_output([*isolated(), sys.executable, __file__, listed]))
 
 
 def journal(folder):
@@ -58,9 +68,7 @@ def last_state(folder):
 
 
 if __name__ == "__main__":
-    set_flags, up = 0x8914, 1  # SIOCSIFFLAGS and IFF_UP.
-    fcntl.ioctl(socket.socket(), set_flags, struct.pack("16sH22x", b"lo", up))
-    socket.sethostname("localhost")
+    bring_up_loopback()
     hosts = list(map(start, json.loads(sys.argv[1])))
     try:
         print(json.dumps(list(map(finish, hosts))))

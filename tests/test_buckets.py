@@ -1,63 +1,106 @@
-"""A run's folder in a bucket, which a file system in memory stands in for."""
+"""Runs and outputs in a bucket, through the real clients, against a stand-in on loopback."""
 
+import json
+import subprocess
+import sys
+import time
+
+import cloud_storage
 import pytest
-from etils import epath
-from etils.epath import backend
-from fsspec.implementations.memory import MemoryFileSystem
+from commands import as_options
+from processes import COORDINATOR, bring_up_loopback, finish, isolated, start
 
 from grmr_jax.errors import UserError
-from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.runs import lock
-from grmr_jax.runs.config import load_config
-from grmr_jax.runs.folder import RunFolder
-from grmr_jax.runs.manifest import Manifest
-from grmr_jax.training.journal import Journal
 
-RUN = "gs://bucket/run"
-FEATURES = FeatureSpec(pipeline="", vectors="", word_width=1, pos_tags=(), ner_tags=())
-MANIFEST = Manifest(data={}, features=FEATURES, max_answer_tokens=1, dialog_acts=False)
+RUN, BUNDLE = "gs://bucket/run", "gs://bucket/bundle"
+SETTINGS = {
+    "data.train": "demo:train[:8]",
+    "data.dev": "demo:dev[:2]",
+    "data.test": "null",
+    "model.hidden": 2,
+    "train.batch_size": 2,
+    "train.epochs": 2,
+}
+PRELUDE = """
+import sys, cloud_storage
+cloud_storage.direct_clients()
+from grmr_jax.cli.main import main
+from grmr_jax.runs import lock
+lock.RENEWAL_SECONDS = 0.5
+for arguments in {!r}:
+    main(arguments, standalone_mode=False)
+"""
 
 
-@pytest.fixture(autouse=True)
-def bucket(monkeypatch):
-    class Bucket(MemoryFileSystem):
-        store, pseudo_dirs = {}, [""]
+def test_two_hosts_train_are_killed_resume_and_evaluate(tmp_path):
+    command = [*isolated(), sys.executable, __file__]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert not any(tmp_path.iterdir())  # Such as a folder named gs:.
 
-        @classmethod
-        def _strip_protocol(cls, path):
-            return super()._strip_protocol(str(path).removeprefix("gs://"))
 
-    monkeypatch.setattr(backend.fsspec_backend, "fs", lambda path: Bucket())
+def commands(*listed):
+    return start(["-c", PRELUDE.format([list(each) for each in listed])])
+
+
+def on_two_hosts(*arguments):
+    together = *arguments, "--coordinator", COORDINATOR, "--hosts=2"
+    return [commands((*together, f"--host={host}")) for host in range(2)]
+
+
+def outputs_of(*processes):
+    results = list(map(finish, processes))
+    assert all(status == 0 for status, *_ in results), "".join(each[2] for each in results)
+    return results[0][1:]
+
+
+def use_a_bucket():
+    objects, training = cloud_storage.OBJECTS, ("train", "--workdir", RUN, *as_options(SETTINGS))
+    hosts = on_two_hosts(*training)
+    while not any(name.startswith("run/checkpoints/8/") for name in list(objects)):
+        assert all(host.poll() is None for host in hosts), outputs_of(*hosts)
+        time.sleep(0.002)
+    for host in hosts:
+        host.kill()
+    assert all(finish(host)[0] < 0 for host in hosts) and objects["run/.lock"][0]
+
+    _, errors = outputs_of(*on_two_hosts(*training))
+    assert "Resuming after step 4" in errors and "damaged" not in errors, errors
+    expected = json.loads(objects["run/result.json"][0])["scores"]["dev"]
+    assert objects["run/metrics.jsonl"][0].count(b'"dev"') == 2
+    assert sum(name.startswith("run/tensorboard/events.") for name in objects) == 2
+    evaluation = "--data", SETTINGS["data.dev"], "--json"
+    output, _ = outputs_of(*on_two_hosts("eval", RUN, *evaluation))
+    assert json.loads(output.splitlines()[-1]) == expected
+
+    tuning = *training[3:], f"--set=train.init_from={RUN}", "--set=train.max_steps=1"
+    answers = "--predictions", "gs://bucket/answers.json"
+    others = commands(
+        ("train", *tuning, "--workdir=gs://bucket/tuned"),
+        ("compare", RUN),
+        ("export", RUN, "--out", BUNDLE),
+        ("eval", BUNDLE, *evaluation, *answers),
+        ("score", *evaluation, *answers),
+    )
+    assert json.loads(outputs_of(others)[0].splitlines()[-1])["f1"] == expected["f1"]
+    assert f"init_from: {RUN}\n".encode() in objects["tuned/config.yaml"][0]
+
+
+def test_a_live_holder_keeps_others_out_and_a_dead_one_does_not(tmp_path, monkeypatch):
     monkeypatch.setattr(lock, "RENEWAL_SECONDS", 0.2)
-    return Bucket.store
-
-
-def test_a_run_is_recorded_and_read_back(bucket):
-    config = load_config("demo")
-    with RunFolder(RUN).claim(config, MANIFEST, {"tokenizer.json": "{}"}):
-        RunFolder(RUN).finish({"step": 1, "scores": {}})
-    assert RunFolder(RUN).read() == (config, MANIFEST) and RunFolder(RUN).result() == {
-        "step": 1,
-        "scores": {},
-    }
-    assert len(bucket) == 6 and all(name.startswith("/bucket/run/") for name in bucket)
-
-
-def test_metrics_are_written_and_taken_up_again(bucket):
-    for step in 1, 2:
-        Journal(epath.Path(RUN), step - 1).record(step, "train", {"loss": 0.5}, flush=True)
-    assert epath.Path(RUN, "metrics.jsonl").read_text().count("0.5") == 2
-    assert sum("/tensorboard/events." in name for name in bucket) == 2
-
-
-def test_a_live_holder_keeps_others_out_and_a_dead_one_does_not():
-    folder = epath.Path(RUN)
-    folder.mkdir(parents=True)
-    (folder / lock.LOCK).write_text("left by a run that was killed")
+    monkeypatch.setattr(lock, "is_url", lambda folder: True)
+    (tmp_path / lock.LOCK).write_text("left by a run that was killed")
     with (
-        lock.locked(folder),
+        lock.locked(tmp_path),
         pytest.raises(UserError, match="Another process"),
-        lock.locked(folder),
+        lock.locked(tmp_path),
     ):
         pass
-    assert (folder / lock.LOCK).read_text() == ""
+    assert (tmp_path / lock.LOCK).read_text() == ""
+
+
+if __name__ == "__main__":
+    bring_up_loopback()
+    cloud_storage.serve()
+    use_a_bucket()

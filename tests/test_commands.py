@@ -52,7 +52,7 @@ def run(tmp_path_factory):
 def test_a_run_records_itself(run):
     assert "hidden: 4" in (run / "config.yaml").read_text()
     assert json.loads((run / "versions.json").read_text())["jax"] == jax.__version__
-    assert json.loads((run / "run.json").read_text())["format"] == 3
+    assert json.loads((run / "run.json").read_text())["format"] == 4
     assert next((run / "tensorboard").glob("events.*")).stat().st_size > 1000
     lines = journal(run)
     assert 0 < lines[0]["padding"] < 1 and lines[0]["peak_memory_mib"] > 100
@@ -146,12 +146,12 @@ def test_eval_refuses_what_would_be_wrong(run, tmp_path):
     assert "holds no run" in refusal(tmp_path)
     assert "fixed in training" in refusal(run, "--set", "model.memory=none")
     assert "word_width" in refusal(run, "--set", "features.vectors=random:8")
-    assert "overwrite the data" in refusal(run, "--predictions", data)
+    assert "no earlier file of predictions" in refusal(run, "--predictions", data)
     copy = shutil.copytree(run, tmp_path / "copy")
     for file in copy.glob("checkpoints/*/weights/**/d/*"):
         file.write_bytes(b"")
     assert "No checkpoint in" in refusal(copy)
-    saved(copy / "run.json", {"format": 4})
+    saved(copy / "run.json", {"format": 99})
     assert "Upgrade grmr-jax" in refusal(copy)
 
 
@@ -232,3 +232,34 @@ def test_score_shows_missing_turns_and_no_escape_codes(tmp_path):
 def test_the_scripts_are_the_commands(script):
     shown = subprocess.check_output([sys.executable, ROOT / f"{script}.py", "--help"], text=True)
     assert shown.split()[3:] == grmr(script, "--help").stdout.split()[3:]
+
+
+def test_a_run_is_the_same_in_jaxs_64_bit_mode(run, tmp_path):
+    with jax.enable_x64(True):
+        train(tmp_path)
+        assert "overall" in grmr("eval", run, "--data", TINY["data.dev"]).stdout
+    jax.tree.map(np.testing.assert_array_equal, last_state(tmp_path), last_state(run))
+
+
+def test_a_run_with_an_edited_config_is_not_called_damaged(run, tmp_path):
+    config = shutil.copytree(run, tmp_path / "run") / "config.yaml"
+    config.write_text(config.read_text().replace("hidden: 4", "hidden: 6"))
+    message = grmr("eval", tmp_path / "run", "--data", TINY["data.dev"], status=2).stderr
+    assert "Undo any change" in message and "damaged" not in message
+
+
+def test_features_that_do_not_suit_the_text_are_reported_every_time(tmp_path, caplog):
+    turns = [{"question": "哪里", "answer": "北京"}]
+    data = saved(tmp_path / "data", {"passage": "她住在北京。", "turns": turns})
+    (vectors := tmp_path / "vectors").write_text("raft 1 2")
+
+    def warnings(pipeline):
+        caplog.clear()
+        changes = {"data.train": data, "features.spacy": pipeline, "features.vectors": vectors}
+        grmr("prepare", "demo", *settings(changes | {"data.dev": "null", "data.test": "null"}))
+        return caplog.text
+
+    for _ in "built", "cached":
+        text = warnings("blank:en")
+        assert "only 0.0% of the passages' tokens" in text and "1 gold spans start or end" in text
+    assert "gold spans" not in warnings("blank:zh")

@@ -2,6 +2,7 @@ import pytest
 
 from grmr_jax.errors import UserError
 from grmr_jax.runs.config import load_config, presets
+from grmr_jax.training.config import BERT_RECIPE
 
 
 @pytest.mark.parametrize("name", presets())
@@ -25,7 +26,7 @@ def test_each_reader_has_its_own_keys_and_defaults(tmp_path):
         load_config(str(tmp_path / "mine.yaml"))
     config = load_config(str(tmp_path / "mine.yaml"), ["model.reader=bert"])
     assert config.model.history == ("impfeat", "poshae")
-    assert config.train == load_config("impfeat_quac").train
+    assert config.train == BERT_RECIPE
     with pytest.raises(UserError, match=r"model\.history is 'ha': .*'hae'"):
         load_config("impfeat_quac", ["model.history=ha"])
 

@@ -45,7 +45,7 @@ def dialog(file):
 @pytest.mark.parametrize(
     ("make", "spoil", "message"),
     [
-        (coqa_file, lambda f: f["data"][1].pop("story"), r"\['data'\]\[1\]\['story'\]: Field req"),
+        (coqa_file, lambda f: f["data"][1].pop("story"), r"record 2, at \['story'\]: Field req"),
         (coqa_file, lambda f: story(f)["questions"].reverse(), "'raft' has its turns out of order"),
         (coqa_file, lambda f: story(f)["answers"].pop(), "'raft' don't match its turns"),
         (coqa_file, lambda f: story(f).update(id="fair"), "conversation 'fair' 2 times"),
@@ -55,7 +55,7 @@ def dialog(file):
             "'raft': the passage is blank",
         ),
         (coqa_file, lambda f: f["data"].clear(), "no questions"),
-        (coqa_file, lambda f: f.pop("data"), "neither CoQA's layout nor QuAC's"),
+        (coqa_file, lambda f: f.pop("data"), "in no known layout"),
         (
             quac_file,
             lambda f: dialog(f)["qas"][0]["orig_answer"].update(answer_start=3),
@@ -66,7 +66,7 @@ def dialog(file):
 )
 def test_a_faulty_file_is_named_with_its_fault(tmp_path, make, spoil, message):
     spoil(file := make())
-    with pytest.raises(UserError, match=f"bad.json.*{message}"):
+    with pytest.raises(UserError, match=f"(?s)bad.json.*{message}"):
         sources.load(saved(tmp_path / "bad.json", file))
 
 

@@ -6,20 +6,23 @@ import pty
 import random
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import click
 import jax
 import pytest
 from commands import grmr, python_without
 from samples import STORED, STORY, coqa_file, own_file, quac_file, saved, saved_lines
 
 import grmr_jax
-from grmr_jax.cli.chat import _around
+from grmr_jax.cli.chat import Chat, _around
 from grmr_jax.data import sources
 from grmr_jax.data.plan import Shape
 from grmr_jax.dialogs import grmr as grmr_dialogs
 from grmr_jax.dialogs import reader as reader_module
 from grmr_jax.dialogs import saved as states
+from grmr_jax.dialogs.reader import Dialog
 
 CONVERSATIONS = [(each["passage"], [t["question"] for t in each["turns"]]) for each in own_file()]
 PASSAGE, QUESTIONS = CONVERSATIONS[1]
@@ -195,7 +198,7 @@ def test_predict_keeps_ids_and_order_and_needs_no_answers(reader, model, tmp_pat
     said = [(t["answer"], t["start"]) for t in lines[1]["turns"]]
     assert said == [(a.text, a.start) for a in talk(reader.start(PASSAGE), QUESTIONS)]
     assert (
-        "overwrite the data"
+        "no earlier file of predictions"
         in grmr("predict", model, "--data", data, "--out", data, status=2).stderr
     )
 
@@ -294,3 +297,56 @@ def test_chat_in_a_terminal_marks_the_answer_and_outlives_a_typo(model, tmp_path
 )
 def test_an_answers_sentence(span, expected):
     assert _around(STORY, STORY.index(span), STORY.index(span) + len(span)) == expected
+
+
+@pytest.mark.parametrize("model", ["grmr"], indirect=True)
+def test_chat_keeps_few_states_and_can_undo_to_its_start(reader, monkeypatch, capsys):
+    questions, alive, fork = QUESTIONS * 6, weakref.WeakSet(), Dialog.fork
+    monkeypatch.setattr(Dialog, "fork", lambda self: alive.add(new := fork(self)) or new)
+    counts = []
+
+    def typed():
+        yield from questions
+        counts.append(len(alive))
+        yield from ["/undo"] * (len(questions) - 2)
+        yield questions[2]
+
+    monkeypatch.setattr(click, "open_file", lambda *_, **__: typed())
+    Chat(reader.start(PASSAGE), as_json=True).run()
+    said = capsys.readouterr().out.splitlines()
+    assert counts[0] < 10 and said[-1] == said[2]
+
+
+@pytest.mark.parametrize("model", ["bert"], indirect=True)
+def test_chat_outlives_what_its_terminal_cannot_spell(model, tmp_path):
+    (passage := tmp_path / "passage.txt").write_text("語 Nora\u2019s raft 語", encoding="utf-8")
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = subprocess.run(
+        [sys.executable, "-m", "grmr_jax", "chat", model, "--passage", passage],
+        input="What?\n/save 語".encode(),
+        env=os.environ | plain | {"PYTHONIOENCODING": "latin-1"},
+        capture_output=True,
+        cwd=tmp_path,
+    )
+    assert rb"\u8a9e" in result.stdout and b"Traceback" not in result.stderr
+    assert result.returncode == 2 and b"can't be a file's name" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "mode",
+    [
+        lambda: jax.enable_x64(True),
+        lambda: jax.set_mesh(jax.make_mesh((2,), ("mine",))),
+        lambda: jax.numpy_dtype_promotion("strict"),
+        lambda: jax.numpy_rank_promotion("raise"),
+    ],
+    ids=["x64", "mesh", "dtypes", "ranks"],
+)
+def test_a_programs_own_modes_change_no_answer(reader, model, mode, tmp_path):
+    with mode():
+        loaded = grmr_jax.load(model)
+        (dialog := loaded.start(PASSAGE)).ask(QUESTIONS[0])
+        dialog.save(tmp_path / "state")
+        found = talk(loaded.resume(tmp_path / "state"), QUESTIONS[1:])
+        [batched] = loaded.predict([(PASSAGE, QUESTIONS)])
+    assert exact(found) == gist(talk(reader.start(PASSAGE), QUESTIONS)[1:]) == exact(batched[1:])

@@ -18,7 +18,7 @@ from grmr_jax.data.conversations import Answer
 from grmr_jax.dialogs.reader import Reader
 from grmr_jax.inference import predictor
 from grmr_jax.readers.examples import collate
-from grmr_jax.text.pieces import PieceTokenizer
+from grmr_jax.text.encoders import read_tokenizer
 from grmr_jax.text.spans import gold_span
 from grmr_jax.text.tokens import Tokenizer
 
@@ -31,7 +31,7 @@ both_readers = pytest.mark.parametrize("reader", ["grmr", "bert"])
 @pytest.fixture(scope="module", params=["spacy", "bert", "roberta"])
 def offsets_of(request):
     name = request.param
-    tokenizer = Tokenizer("blank:en") if name == "spacy" else PieceTokenizer(ENCODERS / name)
+    tokenizer = Tokenizer("blank:en") if name == "spacy" else read_tokenizer(ENCODERS / name)
     return lambda text: next(iter(tokenizer.passages([text]))).offsets
 
 
@@ -69,7 +69,7 @@ def test_a_command_inside_another_program_does_not_restart_it():
 
 @pytest.mark.parametrize("name", ["bert", "roberta"])
 def test_special_tokens_are_ordinary_text(name):
-    tokenizer = PieceTokenizer(ENCODERS / name)
+    tokenizer = read_tokenizer(ENCODERS / name)
     [pieces] = tokenizer.passages(["[SEP] [CLS] <s> </s>"])
     assert not set(pieces.ids) & {each for part in tokenizer.frame for each in part}
 
@@ -146,10 +146,10 @@ def test_a_command_that_is_cut_short_destroys_nothing(
 
     monkeypatch.setattr(Reader, "stream", stream)
     data, out = saved_lines(tmp_path / "data", own_file()), tmp_path / "out"
-    out.write_text("earlier")
+    out.write_text(earlier := '{"id": 1, "turns": []}\n')
     result = grmr("predict", STORED / "bert-bundle-1", "--data", data, "--out", out, status=status)
     assert result.stderr[7:20] == message
-    assert out.read_text() == "earlier" and len(list(tmp_path.iterdir())) == 2
+    assert out.read_text() == earlier and len(list(tmp_path.iterdir())) == 2
 
 
 def test_a_closed_pipe_and_ctrl_c_end_quietly(tmp_path, empty_cache):

@@ -8,7 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
-from samples import ENCODERS
+from samples import ENCODERS, STORY
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from tokenizers import Tokenizer
 
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Blueprint
@@ -18,7 +20,7 @@ from grmr_jax.layers.weight_names import load_pretrained
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.model import Bert, Inputs
 from grmr_jax.readers.bert.recipe import BertRecipe
-from grmr_jax.text.encoders import WEIGHTS, read_architecture
+from grmr_jax.text.encoders import WEIGHTS, fetch, read_architecture, read_tokenizer
 
 FAMILIES = "bert", "roberta", "distilbert"
 PLAIN = Execution()
@@ -27,7 +29,7 @@ PLAIN = Execution()
 def load(folder, run=PLAIN):
     sizes = read_architecture(folder)
     blueprint = Blueprint(lambda rngs: Bert(sizes, run, {}, dialog_acts=False, rngs=rngs))
-    given = load_pretrained(folder / WEIGHTS, sizes, blueprint.shapes)
+    given = load_pretrained(fetch(str(folder)).weights, sizes, blueprint.shapes)
     zeros = {name: np.zeros(each.shape, np.float32) for name, each in blueprint.shapes.items()}
     return blueprint.bind(jax.device_put(zeros | given))
 
@@ -99,7 +101,7 @@ def recipe(encoder, **settings):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "gpt2"}, "model_type.*'bert', 'roberta' or 'distilbert'"),
+        ({"model_type": "gpt2"}, "model_type.*'xlm-roberta' or 'distilbert'"),
         ({"hidden_act": "relu"}, "hidden_act"),
         ({"position_embedding_type": "relative_key"}, "position_embedding_type"),
         ({"max_position_embeddings": 63}, "reads at most 63 tokens"),
@@ -144,3 +146,65 @@ def test_dropout_of_elements_keeps_the_mean():
     assert (dropped == 0).mean() == pytest.approx(0.1, abs=0.005)
     assert dropped.mean() == pytest.approx(1, abs=0.005)
     assert len(np.unique(dropped, axis=0)) == 301
+
+
+def test_xlm_r_in_shards(tmp_path):
+    folder = shutil.copytree(ENCODERS / "roberta", tmp_path / "encoder")
+    config = folder / "config.json"
+    config.write_text(config.read_text().replace('"roberta"', '"xlm-roberta"'))
+    weights, index = load_file(folder / WEIGHTS), {}
+    (folder / WEIGHTS).unlink()
+    for shard in "01":
+        names = sorted(weights)[int(shard) :: 2]
+        save_file({name: weights[name] for name in names}, folder / f"{shard}.safetensors")
+        index |= dict.fromkeys(names, f"{shard}.safetensors")
+    (folder / f"{WEIGHTS}.index.json").write_text(json.dumps({"weight_map": index}))
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "RobertaTokenizer"}')
+    expected = expected_of("roberta")
+    np.testing.assert_allclose(states(load(folder), expected), expected["states"], atol=1e-5)
+
+
+def pieces(folder, text, **settings):
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    tokenizer = read_tokenizer(folder)
+    names = {row: piece for piece, row in tokenizer.rows().items()}
+    return " ".join(names[row] for row in tokenizer.passages([text])[0].ids)
+
+
+@pytest.mark.parametrize("is_whole", [False, True])
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, "a e [UNK] [UNK] x ##y"),
+        ({"do_lower_case": False}, "[UNK] [UNK] [UNK] [UNK] x ##y"),
+        ({"strip_accents": False}, "a [UNK] [UNK] [UNK] x ##y"),
+        ({"tokenize_chinese_chars": False}, "a e [UNK] x ##y"),
+        ({"added_tokens_decoder": {"109": {"content": "xy"}}}, "a e [UNK] [UNK] xy"),
+    ],
+)
+def test_a_tokenizers_settings_prevail(folder, is_whole, settings, expected):
+    if is_whole:
+        (folder / "tokenizer.json").write_text(read_tokenizer(folder).to_json())
+    assert pieces(folder, "A é 語語 xy", **settings) == expected
+
+
+def test_byte_pairs_from_their_two_files(tmp_path):
+    folder = shutil.copytree(ENCODERS / "roberta", tmp_path / "encoder")
+    Tokenizer.from_file(str(folder / "tokenizer.json")).model.save(str(folder))
+    (folder / "tokenizer.json").unlink()
+    assert pieces(folder, "to to") == "t o Ġt o"
+    assert pieces(folder, "to to", add_prefix_space=True) == "Ġt o Ġt o"
+    with pytest.raises(UserError, match="its PhobertTokenizer can't be used"):
+        pieces(folder, "", tokenizer_class="PhobertTokenizer")
+
+
+def test_sentencepiece_from_its_own_file(folder):
+    with (folder / "sentencepiece.bpe.model").open("wb") as file:
+        SentencePieceTrainer.train(
+            sentence_iterator=iter([STORY] * 9), model_writer=file, vocab_size=33, minloglevel=2
+        )
+    theirs = SentencePieceProcessor(str(folder / "sentencepiece.bpe.model"))
+    text = "\uff2eora  built it"  # A wide letter, which is normalised.
+    found = pieces(folder, text, tokenizer_class="XLMRobertaTokenizer")
+    assert found.split() == theirs.encode(text, out_type=str)
+    assert read_tokenizer(folder).rows()["a"] == theirs.piece_to_id("a") + 1

@@ -14,7 +14,7 @@ from samples import ENCODERS, STORY, own_file, quac_file, saved, saved_lines
 import grmr_jax
 from grmr_jax.export import bundling
 from grmr_jax.runs.trained import Trained
-from grmr_jax.text.pieces import PieceTokenizer
+from grmr_jax.text.encoders import read_tokenizer
 from grmr_jax.training.step import Stepper
 
 only_grmr = pytest.mark.parametrize("exported", ["grmr"], indirect=True)
@@ -81,7 +81,7 @@ def test_an_export_destroys_nothing(exported, tmp_path, monkeypatch):
         ("vectors/words.json", b"nora", b"nova", "words.json is damaged"),
         ("config.yaml", b"hidden: 4", b"hidden: 5", "doesn't fit config.yaml"),
         ("config.yaml", b"blank:en", b"blank:de", "needs the spaCy pipeline blank:en"),
-        ("bundle.json", b'"format": 2', b'"format": 3', "Upgrade grmr-jax"),
+        ("bundle.json", b'"format": ', b'"format": 9', "Upgrade grmr-jax"),
     ],
 )
 def test_a_changed_bundle_is_refused(exported, tmp_path, file, old, new, message):
@@ -164,7 +164,7 @@ def test_word_pieces_keep_their_vectors_in_another_vocabulary(exported, tmp_path
     before, after = (
         Trained(each / "run").arrays()["encoder.words"] for each in (exported, tmp_path)
     )
-    for piece, row in PieceTokenizer(encoder).rows().items():
+    for piece, row in read_tokenizer(encoder).rows().items():
         if piece != "oar":
             np.testing.assert_allclose(after[row], before[pieces.index(piece)], atol=1e-12)
 
@@ -216,3 +216,34 @@ def test_a_parent_that_does_not_fit_is_refused(exported, tmp_path, preset, chang
     }
     assert message in fine_tune(exported / "bundle", tmp_path / "run", changes, preset, 2).stderr
     assert not (tmp_path / "run").exists()
+
+
+@only_bert
+def test_fine_tuning_that_harms_keeps_the_parent(exported, tmp_path):
+    def mine(name, answer):
+        turns = [{"question": "What?", "answer": answer}]
+        return saved_lines(tmp_path / name, [{"id": 1, "passage": STORY, "turns": turns}])
+
+    parent = grmr_jax.load(exported / "bundle")
+    [[said]] = parent.predict([(STORY, ["What?"])])
+    changes = {
+        "data.train": mine("train", "Fair" if "Fair" not in said.text else "Nora"),
+        "data.dev": mine("dev", said.text),
+        "train.learning_rate": 0.05,
+        "train.max_steps": 3,
+    }
+    shown = fine_tune(exported / "bundle", tmp_path / "run", changes).stdout
+    assert "Dev F1 was 100.0 before fine-tuning, and lower" in shown
+    child = Trained(tmp_path / "run")
+    assert (child.step, child.fingerprint) == (0, parent.trained.fingerprint)
+    assert child.manifest.hears_unknown_as == "CANNOTANSWER"
+
+
+@only_grmr
+def test_fine_tuning_keeps_the_longest_answer_and_says_what_went_unchecked(exported, tmp_path):
+    quac = {"data.train": saved(tmp_path / "quac.json", quac_file()), "train.dialog_act_weight": 0}
+    fine_tune(exported / "run", tmp_path / "quac", quac)
+    assert grmr_jax.load(tmp_path / "quac").start(STORY).ask("Did she?").yesno is None
+    shown = fine_tune(tmp_path / "quac", tmp_path / "own", {"data.train": exported / "data.jsonl"})
+    assert "Nothing checked the result" in shown.stdout
+    assert Trained(tmp_path / "own").model.max_tokens == 35

@@ -13,6 +13,7 @@ from grmr_jax.data.conversations import Turn
 from grmr_jax.data.plan import Batch, Shape
 from grmr_jax.layers.blueprint import Blueprint
 from grmr_jax.memory.gated import GatedMemory
+from grmr_jax.memory.rule import Encoded
 from grmr_jax.memory.rules import RULES
 from grmr_jax.readers.examples import collate
 from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
@@ -25,7 +26,7 @@ SPEC = FeatureSpec(
 )
 CONFIG = GrmrConfig(hidden=4, pos_width=3, ner_width=2)
 VARIANTS = [{"memory": name} for name, (rule, _) in RULES.items() if rule is GatedMemory]
-VARIANTS += [{"self_attention": "projected", "pointer_query": "question"}]
+VARIANTS += [{"self_attention": "projected", "pointer_query": "memory"}]
 SHAPE = Shape(tokens=9, turns=4, question_tokens=5)
 TABLE = np.random.default_rng(0).normal(size=(20, SPEC.word_width)).astype(np.float32)
 
@@ -220,3 +221,37 @@ def test_turn_by_turn_equals_the_scan():
         np.testing.assert_allclose(own.start, logits.start[0, turn], atol=1e-5)
     assert (traces["passage_gate"][0, 0], traces["question_gate"][0, 0]) == (0, 1)
     assert all(((gate[0, 1:] > 0) & (gate[0, 1:] < 1)).all() for gate in traces.values())
+
+
+def fresh_model():
+    spec = SPEC.model_copy(update={"word_width": 300})
+    return Grmr(GrmrConfig(hidden=32), spec, dialog_acts=False, dtype=jnp.float32, rngs=nnx.Rngs(0))
+
+
+def test_at_the_start_the_question_memory_is_mostly_the_current_question():
+    rule, rng = fresh_model().rule, np.random.default_rng(0)
+    passage = Encoded(jnp.zeros((1, 64)), jnp.zeros(64), jnp.ones(1, bool))
+
+    def query(summaries):
+        memory = rule.start(passage)
+        for each in summaries:
+            memory = rule.write(memory, passage, passage._replace(summary=each))
+        return rule.query(memory)
+
+    slopes = jax.jit(jax.jacobian(query))(rng.normal(0, 0.1, (2, 64)).astype(np.float32))
+    first, current = np.sqrt((slopes**2).sum(axis=(0, 2)) / 64)
+    assert 0.1 < first < current / 2
+
+
+def test_at_the_start_the_passage_memory_is_as_strong_as_the_encoders_output():
+    table = np.random.default_rng(0).normal(0, 0.35, (20, 300)).astype(np.float32)  # As GloVe's.
+    long = replace(example(40, [5], seed=1), table=table)
+    passage, questions, _ = long.inputs(long.shape)
+
+    @nnx.jit
+    def spreads(model):
+        encoded, memory = model.begin(passage)
+        memory, _ = model.ask(passage, encoded, memory, jax.tree.map(itemgetter(0), questions))
+        return memory.passage.std(axis=0).mean() / encoded.states.std(axis=0).mean()
+
+    assert 0.33 < spreads(fresh_model()) < 3

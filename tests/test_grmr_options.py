@@ -15,7 +15,7 @@ from grmr_jax.data import sources
 from grmr_jax.memory.slots import Slots
 from grmr_jax.readers.grmr.context import Aligner
 from grmr_jax.runs.recipes import recipe_to_train
-from grmr_jax.text.pieces import PieceTokenizer
+from grmr_jax.text.encoders import read_tokenizer
 from grmr_jax.text.tokens import Tokenizer
 
 
@@ -109,7 +109,7 @@ def test_it_exports_a_graph(run, tmp_path):
 @pytest.mark.parametrize("family", ["bert", "roberta"])
 @pytest.mark.parametrize("padding", [0, 1, 50])
 def test_each_token_finds_its_first_piece_in_any_window(family, padding):
-    tokenizer = PieceTokenizer(ENCODERS / family)
+    tokenizer = read_tokenizer(ENCODERS / family)
     [tokens], [pieces] = Tokenizer("blank:en").passages([STORY]), tokenizer.passages([STORY])
     aligner = Aligner(tokenizer, window=12)
     aligned = aligner.align(STORY, tokens.offsets)

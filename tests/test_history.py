@@ -33,6 +33,8 @@ def feature(name, history, **settings):
     method = METHODS[name](BertConfig(attention_width=5, **settings), None)
     layer = method.layer(WIDTH, jnp.float32, nnx.Rngs(0))
     layer.relevance.diagonal[...] = jnp.linspace(-2, 3, 5)
+    if settings.get("turn_ages"):
+        layer.ages[...] = jnp.asarray(TABLE[:4] / 4)
     inputs = method.inputs(None, QUESTION, history[: method.turns])
     run = jax.jit(partial(layer, embed=jnp.asarray(TABLE).__getitem__, key=None))
     return np.asarray(run(TABLE[WINDOW], inputs)), nnx.to_pure_dict(nnx.state(layer))
@@ -40,7 +42,8 @@ def feature(name, history, **settings):
 
 def relevance(weights, token, word):
     u, d = np.array(weights["relevance"]["projection"]).T, np.diag(weights["relevance"]["diagonal"])
-    return np.tanh(u @ TABLE[token]) @ d @ np.tanh(u @ TABLE[word])  # Eq. 1
+    x, h = ((row - row.mean()) / (row.std() * WIDTH**0.5) for row in TABLE[[token, word]])
+    return np.tanh(u @ x) @ d @ np.tanh(u @ h)  # Eq. 1
 
 
 def plain_impression(weights, token, turns, selected):
@@ -49,7 +52,8 @@ def plain_impression(weights, token, turns, selected):
     alpha = [np.exp(each) / total for each in r]  # Eq. 2
     top = sorted(range(len(turns)), key=lambda i: -r[i].sum())[:selected]  # Eq. 6
     alpha = [each * (1 if i in top else 0.001) for i, each in enumerate(alpha)]  # Eq. 7 and 8
-    q = np.array([each @ TABLE[turn] for each, turn in zip(alpha, turns, strict=True)])  # Eq. 9
+    ages = len(weights["ages"]) * np.array(weights["ages"]) if "ages" in weights else np.zeros(4)
+    q = np.array([alpha[i] @ (TABLE[turn] + ages[i]) for i, turn in enumerate(turns)])  # Eq. 9
     w = np.exp(q @ np.array(weights["turn_scorer"]))
     return w / w.sum() @ q  # Eq. 4 and 5
 
@@ -61,6 +65,7 @@ def plain_impression(weights, token, turns, selected):
         ({}, 3),
         ({"selected_turns": 1}, 1),
         ({"selection": "off"}, None),
+        ({"turn_ages": True}, 3),
         ({"history_turns": 11, "turn_tokens": 6}, 3),  # Other padding.
     ],
 )
@@ -69,6 +74,15 @@ def test_impfeat_equals_a_plain_reading_of_the_equations(turns, settings, select
     said = [[*turn.question, *turn.answer] for turn in HISTORY[:turns]]
     expected = [plain_impression(weights, token, said, selected) for token in WINDOW]
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["impfeat", "att_pha"])
+def test_from_the_start_a_word_attends_to_itself_at_a_real_encoders_scale(name):
+    rng = np.random.default_rng(1)
+    # BERT's embeddings are this small, and a third of their variance is common to all words.
+    embedded = (0.03 * rng.normal(size=(80, 768)) + 0.02 * rng.normal(size=768)).astype(np.float32)
+    layer = METHODS[name](BertConfig(), None).layer(768, jnp.float32, nnx.Rngs(0))
+    assert np.diag(jax.nn.softmax(layer.relevance(embedded, embedded))).mean() > 0.5
 
 
 @pytest.mark.parametrize("selection", ["top", "off", "random"])

@@ -26,7 +26,7 @@ def test_sigkill_at_random_moments_changes_nothing(tmp_path, thorough):
         return start(["-m", "grmr_jax", "train", "--workdir", folder, *options], devices=2)
 
     def saves_under_way():
-        return set(killed.glob("checkpoints/*-tmp*"))
+        return set(killed.glob("checkpoints/[0-9]*-tmp*"))
 
     unbroken, killed, during_saves = tmp_path / "unbroken", tmp_path / "killed", 0
     assert finish(train(unbroken))[0] == 0

@@ -71,17 +71,35 @@ def test_no_folder_imports_what_the_user_has_not_named(lab, monkeypatch):
     assert "leaky" not in sys.modules
 
 
-def test_a_sweep_resumes_and_goes_past_a_failure(lab):
-    before = (lab / "runs/versus/leaky/seed-0/result.json").stat()
+def test_a_sweep_with_other_settings_leaves_its_finished_runs_alone(lab):
+    before = grmr("compare", "runs/versus").stdout
     (lab / "other.yaml").write_text((lab / "versus.yaml").read_text().replace("y: none", "y: flow"))
-    result = grmr("sweep", "other.yaml", "--workdir", "runs/versus", status=1)
-    assert "failed: runs/versus/none/seed-0" in result.stderr
-    assert "leaky" in result.stdout and "none" not in result.stdout
-    assert (lab / "runs/versus/leaky/seed-0/result.json").stat() == before
-    assert "none" not in grmr("compare", "runs/versus").stdout
+    result = grmr("sweep", "other.yaml", "--workdir", "runs/versus", status=2)
+    assert "model.memory is 'none' there and 'flow' here" in result.stderr
+    assert grmr("compare", "runs/versus").stdout == before
     assert (
         "holds a single run" in grmr("sweep", "other.yaml", "--workdir=runs/leaky", status=2).stderr
     )
+
+
+def test_a_sweep_goes_past_an_edited_rule_and_keeps_its_run(lab, tmp_path):
+    before = (lab / "runs/versus/leaky/seed-0/result.json").stat()
+    for name in "probe", "dev.jsonl", "versus.yaml":
+        shutil.copy(lab / name, tmp_path)
+    (tmp_path / "leaky.py").write_text((lab / "leaky.py").read_text() + "EDITED = True\n")
+    with contextlib.chdir(tmp_path):
+        result = grmr("sweep", "versus.yaml", "--workdir", lab / "runs/versus", status=1)
+    assert "leaky/seed-0 (it keeps its earlier result)" in result.stderr
+    assert (lab / "runs/versus/leaky/seed-0/result.json").stat() == before
+    assert all(name in grmr("compare", "runs/versus").stdout for name in ("none", "leaky"))
+
+
+def test_a_report_replaces_only_a_report(lab):
+    shutil.copy("leaky.html", "again.html")
+    grmr("report", "runs/leaky", "--out", "again.html", "--conversations=1")
+    (lab / "index.html").write_text(mine := "<!doctype html>\n<html>")
+    assert "no earlier report" in grmr("report", "runs/leaky", "--out=index.html", status=2).stderr
+    assert (lab / "index.html").read_text() == mine
 
 
 def test_an_edited_rule_is_another_run(lab, monkeypatch):

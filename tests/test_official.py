@@ -1,6 +1,7 @@
 """The TFDS builders, against a server on loopback."""
 
 import hashlib
+import json
 import shutil
 import sys
 import threading
@@ -85,17 +86,34 @@ def test_a_damaged_data_set_is_built_again(publish, empty_cache):
     assert sources.load("coqa:dev") == whole
 
 
-def test_an_encoder_with_the_wrong_checksum_is_not_kept(tmp_path, monkeypatch):
+def test_an_odd_record_does_not_block_its_split(publish, caplog):
+    file = many_stories()
+    file["data"] = json.loads(json.dumps(file["data"]))
+    file["data"][0]["answers"][0]["span_text"] = "something else"
+    file["data"][1]["additional_answers"]["0"].pop()
+    del file["data"][2]["story"]
+    publish("coqa", train=file, dev=coqa_file())
+    for _ in "built", "cached":
+        caplog.clear()
+        first, second, *others = sources.load("coqa:train").conversations
+        assert "3 faults" in caplog.text and len(others) == 22
+        assert (first.turns[0].answer.start, second.turns[0].references) == (11, ("a raft",))
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_an_encoder_with_the_wrong_checksum_is_not_kept(tmp_path, monkeypatch, is_shared):
     snapshot = shutil.copytree(ENCODERS / "bert", tmp_path / "snapshot")
     monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: snapshot)
     weights = snapshot / "model.safetensors"
     (blob := tmp_path / "blobs" / hashlib.sha256(weights.read_bytes()).hexdigest()).parent.mkdir()
     weights.symlink_to(weights.rename(blob))
-    assert encoders.fetch("some/bert").folder == snapshot
+    if is_shared:  # The client's default: the blob is a link too, into a store with other names.
+        blob.symlink_to(blob.rename(tmp_path / ("0" * 64)))
+    assert encoders.fetch("some/bert").weights == [weights]
     blob.write_bytes(blob.read_bytes()[:-1] + b"x")
     with pytest.raises(UserError, match="wrong checksum"):
         encoders.fetch("some/bert")
-    assert not blob.exists()
+    assert not any(each.exists() for each in (blob, tmp_path / ("0" * 64)))
 
 
 def test_an_unknown_split():

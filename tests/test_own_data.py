@@ -75,11 +75,40 @@ def test_faults_are_named(tmp_path, spoil, message):
         load(tmp_path, records)
 
 
-@pytest.mark.parametrize("value", [own_file(), own_file()[0]])
-def test_json_over_many_lines_gets_the_layout(tmp_path, value):
+@pytest.mark.parametrize("records", [own_file(), own_file()[:1]])
+def test_json_over_many_lines(tmp_path, records):
+    value = records if len(records) > 1 else records[0]
     (tmp_path / "data.json").write_text(json.dumps(value, indent=1))
-    with pytest.raises(UserError, match="a whole conversation on each line"):
-        sources.load(str(tmp_path / "data.json"))
+    assert sources.load(str(tmp_path / "data.json")) == load(tmp_path, records)
+
+
+def test_without_ids_conversations_and_predictions_go_by_their_order(tmp_path):
+    records = [{key: each[key] for key in ("passage", "turns")} for each in own_file()]
+    assert [each.id for each in load(tmp_path, records).conversations] == [1, 2]
+    said = [{"turns": []}, {"turns": [{"answer": "May"}]}]
+    assert scored(tmp_path, records, said)["em"] == 100 / 8
+
+
+def scored(tmp_path, records, said):
+    data, said = saved_lines(tmp_path / "data", records), saved_lines(tmp_path / "said", said)
+    return json.loads(grmr("score", "--data", data, "--predictions", said, "--json").stdout)
+
+
+@pytest.mark.parametrize(
+    ("gold", "said", "f1"),
+    [
+        ("CANNOTANSWER", "CANNOTANSWER", 100),
+        ("unknown", "CANNOTANSWER", 100),
+        ("cannotanswer", "Unknown.", 100),
+        ("a raft", "CANNOTANSWER", 0),
+        (["a raft", "the Reed Fair"], "Reed Fair", 100),
+        (["May", "a raft", "built a raft in May"], "Nora built a raft", 100 * 4 / 7),
+    ],
+)
+def test_the_best_of_several_answers_counts(tmp_path, gold, said, f1):
+    record = {"id": 1, "passage": STORY, "turns": [{"question": "?", "answer": gold}]}
+    scores = scored(tmp_path, [record], [{"id": 1, "turns": [{"answer": said}]}])
+    assert scores["f1"] == pytest.approx(f1)
 
 
 def test_scoring(tmp_path):

@@ -40,7 +40,7 @@ def test_numbers_as_ids_and_extra_keys(tmp_path):
 def test_quac_from_elsewhere_lacks_what_is_optional(tmp_path):
     questions = [{"id": 1, "question": "What?", "answers": [{"text": "a raft"}]}]
     questions += [{"id": 2, "question": "Who?", "answers": None, "orig_answer": {"text": "Nora"}}]
-    file = {"data": [{"paragraphs": [{"context": STORY, "qas": questions}]}]}
+    file = {"data": [{"paragraphs": [{"id": "raft", "context": STORY, "qas": questions}]}]}
     [read] = sources.load(saved(tmp_path / "data", file)).conversations
     assert (read.passage, [turn.references for turn in read.turns]) == (
         STORY,

@@ -1,3 +1,6 @@
+import bz2
+import gzip
+import re
 import zipfile
 
 import numpy as np
@@ -124,3 +127,51 @@ def test_random_vectors_belong_to_their_words():
     raft, oar = vectors.load("random:64")(["raft", "oar"])
     assert (raft != oar).any()
     np.testing.assert_array_equal(vectors.load("random:64")(["語", "Raft"])[1], raft)
+
+
+def binary(text):
+    rows = [line.split(" ") for line in text.splitlines()]
+    vectors = (word.encode() + b" " + np.array(row, "<f4").tobytes() + b"\n" for word, *row in rows)
+    return b"2 3\n" + b"".join(vectors)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("v.txt", lambda text: re.sub(r"(?<=[a-zé]) ", "\t", text).encode()),
+        ("v.tsv", lambda text: text.replace(" ", "\t").encode()),
+        ("v.txt", lambda text: text.replace(" ", "  ").encode()),
+        ("v.vec", lambda text: f"3 3\n  7 8 9 \n{text}".encode()),  # A space is a word there.
+        ("v.vec.gz", lambda text: gzip.compress(text.encode())),
+        ("v.txt.bz2", lambda text: bz2.compress(text.encode())),
+        ("v.bin", binary),
+        ("v.bin.gz", lambda text: gzip.compress(binary(text))),
+    ],
+)
+def test_vectors_as_other_tools_write_them(tmp_path, name, write):
+    (tmp_path / name).write_bytes(write("Ada 0.5 1 2\ncafé 3 4 -5e0\n"))
+    assert vectors.load(str(tmp_path / name))(["Ada", "café"]).tolist() == [[0.5, 1, 2], [3, 4, -5]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "advice"),
+    [
+        ("v.csv", b"Ada,0.5,1\n", "parted by spaces or tabs"),
+        ("v.kv", b"\x80\x04\x95gensim.models", "save_word2vec_format"),
+        ("cc.en.bin", b"\xba\x16O/\x0c\0\0\0", r"its \.vec file"),
+        ("v.txt", "café 1 2\n".encode("latin-1"), "Save it as UTF-8"),
+    ],
+)
+def test_vectors_that_cannot_be_read_get_advice(tmp_path, name, content, advice):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match=advice):
+        vectors.load(str(tmp_path / name))
+
+
+def test_a_tokenizer_keeps_no_new_word(monkeypatch):
+    pipeline = pipelines.load("blank:en", "")
+    monkeypatch.setattr(pipelines, "load", lambda *_, **__: pipeline)
+    tokenizer, before = Tokenizer("blank:en"), len(pipeline.vocab.strings)
+    [first], [second] = (tokenizer.questions([f"Quorble{n} zib"]) for n in (1, 2))
+    assert exact_matches(first, second)[:, 0].tolist() == [False, True]
+    assert len(pipeline.vocab.strings) == before

@@ -15,7 +15,7 @@ from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.methods import METHODS, chosen_methods
 from grmr_jax.readers.bert.recipe import BertRecipe
 from grmr_jax.readers.bert.windows import NO_ANSWER, Transcript, by_turn, report_cuts
-from grmr_jax.text.pieces import PieceTokenizer
+from grmr_jax.text.encoders import read_tokenizer
 from grmr_jax.text.windows import cut_windows
 
 SHAPE = Shape(64, 1, 1)
@@ -25,7 +25,7 @@ ALPHABET = " ".join("abcdefghijklmnopqrstuvwxyz")  # A piece for each word.
 
 @cache
 def tokenizer(family):
-    return PieceTokenizer(ENCODERS / family)
+    return read_tokenizer(ENCODERS / family)
 
 
 def transcript(passage, turns, family="bert", **settings):

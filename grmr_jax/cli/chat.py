@@ -4,18 +4,18 @@ import contextlib
 import json
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
-from pathlib import Path
 
 import click
 
 from grmr_jax.cli.display import printable
 from grmr_jax.data.conversations import ScoredAnswer
 from grmr_jax.data.jsonl import describe
-from grmr_jax.dialogs import saved
+from grmr_jax.data.offsets import SENTENCE_END
 from grmr_jax.dialogs.reader import Dialog
 from grmr_jax.errors import UserError
-from grmr_jax.files import expanded
+from grmr_jax.locations import locate
 
 HELP = """\
 /more       show the next best answers to the last question
@@ -23,14 +23,14 @@ HELP = """\
 /reset      forget all questions
 /save FILE  save the dialog, for --resume
 /quit       leave, as Ctrl-D does"""
-_SENTENCE_END = re.compile(r"""[.!?]["'\u201d\u2019)]*\s|[\u3002\uff01\uff1f]|\n\s*\n""")
+_KEPT = 8  # States to go back to. Each may take megabytes, so earlier ones are computed again.
 _CONTEXT = 200  # The most characters that are shown on either side of an answer.
 
 
 class Chat:
     def __init__(self, dialog: Dialog, *, as_json: bool) -> None:
-        self._dialog, self._as_json = dialog, as_json
-        self._earlier: list[tuple[Dialog, str, ScoredAnswer]] = []  # Each with the dialog before.
+        self._as_json = as_json
+        self._begin(dialog)
 
     def run(self) -> None:
         """A typing mistake only gets a message. In a pipe it ends the command."""
@@ -41,46 +41,54 @@ class Chat:
             if line in ("/quit", "/exit"):
                 break
             try:
-                self._obey(line) if line.startswith("/") else self._ask(line)
-            except UserError as error:
+                self._obey(line) if line.startswith("/") else self._show(line, self._ask(line))
+            except (UserError, OSError) as error:
                 if not interactive:
                     raise
                 _tell(str(error))
 
-    def _ask(self, question: str) -> None:
+    def _begin(self, dialog: Dialog) -> None:
+        self._dialog, self._first = dialog, dialog.fork()
+        self._questions: list[str] = []
+        self._latest = deque[tuple[Dialog, ScoredAnswer]](maxlen=_KEPT)  # Each with the one before.
+
+    def _ask(self, question: str) -> ScoredAnswer:
         before = self._dialog.fork()
         answer = self._dialog.ask(question, alternatives=3)
-        self._earlier.append((before, question, answer))
-        self._show(question, answer)
+        self._questions.append(question)
+        self._latest.append((before, answer))
+        return answer
+
+    def _undo(self) -> str:
+        (self._dialog, _), question = self._latest.pop(), self._questions.pop()
+        if not self._latest:
+            questions = self._questions
+            self._begin(self._first)
+            for each in questions:
+                self._ask(each)
+        return question
 
     def _obey(self, command: str) -> None:
         match command.split(maxsplit=1):
             case ["/help"]:
                 _tell(HELP)
-            case ["/more" | "/undo"] if not self._earlier:
+            case ["/more" | "/undo"] if not self._questions:
                 _tell("No question has been asked yet.")
             case ["/more"]:
-                _, question, answer = self._earlier[-1]
-                for other in answer.alternatives:
-                    self._show(question, other)
+                for other in self._latest[-1][1].alternatives:
+                    self._show(self._questions[-1], other)
             case ["/undo"]:
-                self._dialog, question, _ = self._earlier.pop()
-                _tell(f"Taken back: {question}")
+                _tell(f"Taken back: {self._undo()}")
             case ["/reset"]:
-                self._dialog, self._earlier = self._dialog.reader.start(self._dialog.passage), []
+                self._begin(self._dialog.reader.start(self._dialog.passage))
                 _tell("Starting again.")
             case ["/save", name]:
-                self._save(expanded(name.strip("'\"")))
+                self._dialog.save(path := locate(name.strip("'\"")))
+                _tell(f"Saved in {path}.")
             case ["/save"]:
                 raise UserError("Name a file: /save FILE")
             case _:
                 raise UserError(f"{command} is none of the commands:\n{HELP}")
-
-    def _save(self, path: Path) -> None:
-        if path.is_file() and not saved.is_state(path):
-            raise UserError(f"{path} exists and is no saved dialog. Choose another name.")
-        self._dialog.save(path)
-        _tell(f"Saved in {path}.")
 
     def _show(self, question: str, answer: ScoredAnswer) -> None:
         if self._as_json:
@@ -97,8 +105,8 @@ class Chat:
 def _around(passage: str, start: int, end: int) -> tuple[str, str]:
     """The rest of the sentence on either side of a span."""
     left, right = max(start - _CONTEXT, 0), min(end + _CONTEXT, len(passage))
-    opens = [found.end() for found in _SENTENCE_END.finditer(passage, left, start)]
-    closes = _SENTENCE_END.search(passage, end - 1, right)
+    opens = [found.end() for found in SENTENCE_END.finditer(passage, left, start)]
+    closes = SENTENCE_END.search(passage, end - 1, right)
     before = passage[opens[-1] : start] if opens else "…" * (left > 0) + passage[left:start]
     after = passage[end : closes.end()] if closes else passage[end:right]
     return before, after + "…" * (not closes and right < len(passage))
@@ -119,7 +127,10 @@ def _typed() -> Iterator[str]:
         while True:
             if not sys.stdout.isatty():  # The answers go to a file, and the prompt must not.
                 click.echo("> ", err=True, nl=False)
-            yield input("> " * sys.stdout.isatty())
+            try:
+                yield input("> " * sys.stdout.isatty())
+            except UnicodeDecodeError as error:
+                _tell(f"That line is not {error.encoding}, which is this terminal's encoding.")
     _tell("")
 
 

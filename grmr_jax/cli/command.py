@@ -1,7 +1,8 @@
 """What all commands share: their handling of mistakes, and some options."""
 
 import signal
-from pathlib import Path
+import sys
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -9,15 +10,20 @@ import click
 from grmr_jax.cli.display import printable
 from grmr_jax.cli.logs import configure_logs
 from grmr_jax.errors import Interrupted, UserError
-from grmr_jax.files import expanded
+from grmr_jax.locations import locate
 
 
-class _Path(click.Path):
+class _Path(click.ParamType):
+    name = "path"
+
     def convert(self, value: Any, *context: Any) -> Any:
-        return super().convert(expanded(value), *context)
+        try:
+            return locate(value)
+        except UserError as error:
+            self.fail(printable(str(error)), *context)
 
 
-PATH = _Path(path_type=Path)
+PATH = _Path()
 data_option = click.option(
     "--data", required=True, metavar="DATA", help="A file, or a split: coqa:dev."
 )
@@ -34,8 +40,19 @@ class _Mistake(click.ClickException):
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click would keep the last of two values in silence."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if takes_one and given.count(option) > 1:
+                raise click.UsageError(f"{option.opts[0]} takes one value. Give it once.", ctx)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         configure_logs()
+        if isinstance(sys.stdout, TextIOWrapper):  # What its encoding lacks is spelled out.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -22,7 +22,7 @@ def printable(text: str) -> str:
 
 
 def score_table(scores: Mapping[str, Any]) -> str:
-    lines = _coqa_lines(scores) if "domains" in scores else _quac_lines(scores)
+    lines = _f1_and_em_lines(scores) if "em" in scores else _quac_lines(scores)
     if "history" in scores:
         lines.append(f"Earlier answers in the history were {scores['history']}.")
     if scores.get("missing"):
@@ -36,10 +36,11 @@ def score_table(scores: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _coqa_lines(scores: Mapping[str, Any]) -> list[str]:
-    rows = list(scores["domains"].items())
-    if "in_domain" in scores and "out_domain" in scores:
-        rows += [(name, scores[name]) for name in ("in_domain", "out_domain")]
+def _f1_and_em_lines(scores: Mapping[str, Any]) -> list[str]:
+    rows = list(scores.get("domains", {}).items())
+    for pair in ("in_domain", "out_domain"), ("has_answer", "no_answer"):
+        if scores.keys() >= set(pair):
+            rows += [(name, scores[name]) for name in pair]
     return [f"{'':<22}{'F1':>7}{'EM':>7}{'turns':>8}"] + [
         f"{printable(name):<22}{row['f1']:7.1f}{row['em']:7.1f}{row['turns']:8d}"
         for name, row in [*rows, ("overall", scores)]

@@ -8,6 +8,7 @@ import click
 from grmr_jax.cli.command import PATH, Command, data_option, json_option, overrides_option
 from grmr_jax.cli.display import printable
 from grmr_jax.errors import UserError
+from grmr_jax.locations import AnyPath
 
 _SLICINGS = "turn", "kind", "domain", "distance"
 _split = click.option(
@@ -98,7 +99,7 @@ def compare(
 def report(
     run: str,
     other: str | None,
-    out: Path,
+    out: AnyPath,
     split: str,
     data: tuple[str, ...],
     conversations: int,
@@ -109,10 +110,12 @@ def report(
         raise UserError(f"--out is {out}. Choose a name that ends in .html.")
 
     from grmr_jax.files import write_text
-    from grmr_jax.lab.report import render
+    from grmr_jax.lab.report import is_report, render
     from grmr_jax.lab.results import open_result
+    from grmr_jax.outputs import require_replaceable
     from grmr_jax.runs.config import parse_overrides
 
+    require_replaceable(out, "earlier report", is_report)
     results = [open_result(each, split, data) for each in (run, other) if each]
     write_text(out, render(results, split, conversations, parse_overrides(overrides)))
     click.echo(printable(f"Wrote {out}."))

@@ -14,8 +14,7 @@ from grmr_jax.cli.allocator import restart_with_huge_pages
 from grmr_jax.cli.cluster import cluster_options, join_cluster
 from grmr_jax.cli.command import PATH, Command, data_option, json_option, overrides_option
 from grmr_jax.cli.display import printable, score_table
-from grmr_jax.errors import UserError
-from grmr_jax.files import expanded
+from grmr_jax.locations import AnyPath
 
 if TYPE_CHECKING:
     from grmr_jax.runs.trained import Trained
@@ -98,7 +97,7 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
 def evaluate(
     model: str,
     data: str,
-    predictions: Path | None,
+    predictions: "AnyPath | None",
     history: Literal["gold", "predicted"],
     overrides: tuple[str, ...],
     as_json: bool,
@@ -109,10 +108,11 @@ def evaluate(
     MODEL is a bundle or a run's folder. A run gives its best checkpoint, or its last if none was
     evaluated.
     """
-    from grmr_jax.data.sources import write_predictions
+    from grmr_jax.data.sources import require_room_for_predictions, write_predictions
     from grmr_jax.runs.evaluate import evaluate
 
-    predictions = predictions and _output(predictions, "--predictions", data)
+    if predictions:
+        require_room_for_predictions(predictions)
     speaks = join_cluster(**cluster)
     dataset, answers, scores = evaluate(_trained(model, overrides), data, history)
     if speaks:
@@ -126,7 +126,7 @@ def evaluate(
 @click.option("--predictions", type=PATH, help="A file in the data's format.")
 @click.option("--human", is_flag=True, help="Score the references against each other instead.")
 @json_option
-def score(data: str, predictions: Path | None, human: bool, as_json: bool) -> None:
+def score(data: str, predictions: "AnyPath | None", human: bool, as_json: bool) -> None:
     """Score predictions as the official scripts do."""
     if human == (predictions is not None):
         raise click.UsageError("Give either --predictions FILE or --human.")
@@ -148,26 +148,27 @@ def score(data: str, predictions: Path | None, human: bool, as_json: bool) -> No
 @data_option
 @click.option("--out", required=True, type=PATH, help="A file, or - for standard output.")
 @overrides_option
-def predict(model: str, data: str, out: Path, overrides: tuple[str, ...]) -> None:
+def predict(model: str, data: str, out: AnyPath, overrides: tuple[str, ...]) -> None:
     """Answer the questions in a file.
 
     DATA needs no answers: the model's own are the history. They are written in DATA's order and
     in the format that goes with its layout.
     """
     from grmr_jax.data import sources
+    from grmr_jax.data.layouts import LAYOUTS
     from grmr_jax.dialogs.reader import Reader
-    from grmr_jax.files import replacing
+    from grmr_jax.files import writing
     from grmr_jax.progress import progress
 
-    dataset, out = sources.load(data), _output(out, "--out", data)
+    if not (is_printed := str(out) == "-"):
+        sources.require_room_for_predictions(out)
+    dataset = sources.load(data, answers=False)
     stream = Reader(_trained(model, overrides)).stream(dataset, origin=data)
     answered = progress(stream, "Predicting", "conversations", total=len(dataset.conversations))
-    with (
-        nullcontext(out) if out == Path("-") else replacing(out) as draft,
-        click.open_file(str(draft), "a", encoding="utf-8") as file,
-    ):
-        for text in sources.LAYOUTS[dataset.layout].format_predictions(answered):
-            click.echo(text, file, nl=False)
+    with nullcontext(sys.stdout.buffer) if is_printed else writing(out) as file:
+        for text in LAYOUTS[dataset.layout].format_predictions(answered):
+            file.write(text.encode())
+            file.flush()
 
 
 @main.command(cls=Command)
@@ -177,7 +178,11 @@ def predict(model: str, data: str, out: Path, overrides: tuple[str, ...]) -> Non
 @click.option("--json", "as_json", is_flag=True, help="Print each answer as a line of JSON.")
 @overrides_option
 def chat(
-    model: str, passage: Path | None, resume: Path | None, as_json: bool, overrides: tuple[str, ...]
+    model: str,
+    passage: "AnyPath | None",
+    resume: "AnyPath | None",
+    as_json: bool,
+    overrides: tuple[str, ...],
 ) -> None:
     """Talk to a trained model about a passage.
 
@@ -210,7 +215,7 @@ def chat(
     help="The other two are a bundle with graphs that run without this project.",
 )
 @overrides_option
-def export(model: str, out: Path, form: str, overrides: tuple[str, ...]) -> None:
+def export(model: str, out: AnyPath, form: str, overrides: tuple[str, ...]) -> None:
     """Write a trained model to a folder that stands alone."""
     from grmr_jax.export.folder import export
     from grmr_jax.runs.config import parse_overrides
@@ -223,9 +228,3 @@ def _trained(model: str, overrides: tuple[str, ...]) -> "Trained":
     from grmr_jax.runs.trained import Trained
 
     return Trained(model, parse_overrides(overrides))
-
-
-def _output(path: Path, option: str, data: str) -> Path:
-    if path.resolve() == expanded(data).resolve():
-        raise UserError(f"{option} would overwrite the data, {data}. Choose another file.")
-    return path

@@ -5,8 +5,8 @@ from typing import Any
 
 from grmr_jax.cli.display import score_table
 from grmr_jax.data import sources, synthetic
-from grmr_jax.metrics.coqa import turn_f1
 from grmr_jax.metrics.overlap import percent
+from grmr_jax.metrics.scoring import SCORERS
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.folder import RunFolder
 
@@ -15,6 +15,8 @@ _HEADINGS = {"dev": "Dev, which is also what the run was tuned on", "test": "Tes
 
 def summarise_run(config: Config, workdir: str, result: dict[str, Any]) -> str:
     sections = [f"The model is step {result['step']} of {workdir}."]
+    if config.train.init_from:
+        sections += _fine_tuning_sections(result)
     for split, scores in result["scores"].items():
         names = " + ".join(getattr(config.data, split))
         sections.append(f"{_HEADINGS[split]} ({names}):\n{score_table(scores)}")
@@ -24,12 +26,30 @@ def summarise_run(config: Config, workdir: str, result: dict[str, Any]) -> str:
     return "\n\n".join(sections)
 
 
+def _fine_tuning_sections(result: dict[str, Any]) -> list[str]:
+    if "dev" not in result["scores"]:
+        return [
+            "Nothing checked the result, which may be worse than the model that it started from.\n"
+            "With --set data.dev=FILE, both are scored and the better is kept."
+        ]
+    if (before := result.get("dev_f1_before")) is None:
+        return []
+    if result["step"] == 0:
+        return [
+            f"Dev F1 was {before:.1f} before fine-tuning, and lower after every epoch.\n"
+            "So the model keeps the weights that it started from."
+        ]
+    after = result["scores"]["dev"]["f1"]
+    return [f"Dev F1 was {before:.1f} before fine-tuning, and is {after:.1f} after."]
+
+
 def _demo_sections(source: str, workdir: str) -> list[str]:
     dataset = sources.load(source)
     answers = sources.read_predictions(
         RunFolder(workdir).predictions("test", dataset.layout), dataset
     )
     follow_ups = filter(synthetic.is_follow_up, dataset.turns())
+    turn_f1 = SCORERS[dataset.layout].turn_f1
     f1 = percent([turn_f1(turn, answers[turn.id].text) for turn in follow_ups])
     sample = dataset.conversations[0]
     lines = [

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-Layout = Literal["coqa", "quac", "jsonl"]
+Layout = Literal["coqa", "quac", "squad1", "squad2", "jsonl"]
 
 # QuAC's dialog acts. A label's place in its tuple is its class number.
 YESNO = ("y", "n", "x")

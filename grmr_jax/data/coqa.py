@@ -3,17 +3,22 @@
 import json
 import string
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Self
+from dataclasses import replace
+from typing import Annotated
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator
 
 from grmr_jax.data.conversations import Answer, Answered, Conversation, Dataset, Kind, Turn
-from grmr_jax.data.records import Record, validated
-from grmr_jax.files import AnyPath, read_json
+from grmr_jax.data.offsets import fitted
+from grmr_jax.data.records import Faults, Record, Row, validated
+from grmr_jax.files import read_json
+from grmr_jax.locations import AnyPath
 
 KIND_TEXTS = {Kind.YES: "yes", Kind.NO: "no", Kind.UNKNOWN: "unknown"}
 MAX_ANSWER_TOKENS = 15
-SUFFIX = "json"  # Of a file of predictions.
+EXPECTED = "CoQA's layout"
+SUFFIX = "json"  # Of a file of predictions,
+WRITTEN = r'\[|\]|\{"id": ".*", "turn_id": -?\d+, "answer": ".*"\},?'  # and each of its lines.
 
 _KINDS = {text: kind for kind, text in KIND_TEXTS.items()}
 _DOMAINS = {
@@ -34,22 +39,9 @@ class Reply(Question):
     span_end: int | None = None
     span_text: str | None = None
 
-    @property
-    def rationale(self) -> tuple[int, int] | None:
-        start, end = self.span_start, self.span_end
-        return (start, end) if start is not None and end is not None and 0 <= start < end else None
-
-    def fits(self, story: str) -> bool:
-        if self.rationale is None:
-            return True
-        start, end = self.rationale
-        if self.span_text is None:
-            return end <= len(story)
-        return end < 2**31 and story[start:end].split() == self.span_text.split()
-
 
 class Story(Record):
-    id: str
+    id: str | None = None
     story: str
     source: str | None = None
     questions: list[Question]
@@ -57,26 +49,6 @@ class Story(Record):
     additional_answers: Annotated[
         dict[str, list[Reply]], BeforeValidator(lambda given: given or {})
     ] = {}
-
-    @model_validator(mode="after")
-    def check(self) -> Self:
-        asked = [question.turn_id for question in self.questions]
-        if asked != sorted(set(asked)):
-            raise ValueError(f"story {self.id!r} has its turns out of order: {asked}")
-        for replies in filter(None, (self.answers, *self.additional_answers.values())):
-            if [reply.turn_id for reply in replies] != asked:
-                raise ValueError(f"the answers of story {self.id!r} don't match its turns")
-        for reply in self.answers:  # The others' rationales are not used.
-            if not reply.fits(self.story):
-                raise ValueError(
-                    f"in story {self.id!r}, the offsets of answer {reply.turn_id} don't mark its "
-                    "span_text in the story. Mend them, or leave them out"
-                )
-        return self
-
-
-class File(Record):
-    data: list[Story]
 
 
 class Prediction(Record):
@@ -93,29 +65,47 @@ def kind_of(answer: str) -> Kind:
     return _KINDS.get(answer.strip(string.punctuation + string.whitespace).lower(), Kind.SPAN)
 
 
-def parse(value: object, origin: object) -> Dataset:
-    stories = validated(File, value, origin, "CoQA's layout").data
-    return Dataset("coqa", tuple(map(_conversation, stories)))
-
-
-def _conversation(story: Story) -> Conversation:
-    annotators = list(filter(None, (story.answers, *story.additional_answers.values())))
-    turns = (
-        Turn(
-            id=turn_id(story.id, question.turn_id),
-            question=question.input_text,
-            answer=_answer(replies[0]) if replies else None,
-            references=tuple(reply.input_text for reply in replies),
+def conversations(rows: Iterable[Row], faults: Faults) -> Iterator[Conversation]:
+    for row, story in faults.each_validated(Story, rows):
+        name = str(row.number) if story.id is None else story.id
+        asked = [question.turn_id for question in story.questions]
+        if asked != sorted(set(asked)):
+            faults.append(f"story {name!r} has its turns out of order: {asked}")
+        annotators = list(filter(None, (story.answers, *story.additional_answers.values())))
+        if any([reply.turn_id for reply in replies] != asked for replies in annotators):
+            faults.append(f"the answers of story {name!r} don't match its turns")
+            annotators = [replies for replies in annotators if len(replies) == len(asked)]
+        turns = (
+            Turn(
+                id=turn_id(name, question.turn_id),
+                question=question.input_text,
+                answer=_answer(replies[0], story.story, name, faults) if replies else None,
+                references=tuple(reply.input_text for reply in replies),
+            )
+            for question, *replies in zip(story.questions, *annotators, strict=True)
         )
-        for question, *replies in zip(story.questions, *annotators, strict=True)
-    )
-    source = "other" if story.source is None else story.source
-    return Conversation(story.id, story.story, tuple(turns), _DOMAINS.get(source, source))
+        source = "other" if story.source is None else story.source
+        yield Conversation(name, story.story, tuple(turns), _DOMAINS.get(source, source))
 
 
-def _answer(reply: Reply) -> Answer:
-    start, end = reply.rationale or (None, None)
-    return Answer(reply.input_text, kind_of(reply.input_text), start, end)
+def _answer(reply: Reply, story: str, name: str, faults: Faults) -> Answer:
+    answer = Answer(reply.input_text, kind_of(reply.input_text))
+    start, end, quoted = reply.span_start, reply.span_end, reply.span_text
+    if start is None or end is None or not 0 <= start < end:
+        return answer
+    if quoted is None:
+        rationale = (start, end) if end <= len(story) else None
+    elif end < 2**31 and story[start:end].split() == quoted.split():
+        rationale = start, end
+    else:
+        rationale = fitted(story, quoted, start) if abs(end - start - len(quoted)) < 9 else None
+    if rationale is None:
+        faults.append(
+            f"in story {name!r}, the offsets of answer {reply.turn_id} don't mark its span_text. "
+            "Mend them, or leave them out"
+        )
+        return answer
+    return replace(answer, start=rationale[0], end=rationale[1])
 
 
 def parse_predictions(path: AnyPath, _dataset: Dataset) -> Iterator[tuple[str, Answer]]:

@@ -1,123 +1,114 @@
-"""The project's own layout for data and for predictions: JSON Lines, a conversation a line."""
+"""The project's own layout for data and for predictions: a conversation in each record."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, StrictInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt
 
 from grmr_jax.data import coqa
 from grmr_jax.data.conversations import Answer, Answered, Conversation, Dataset, Kind, Turn
+from grmr_jax.data.offsets import SLACK, fitted
 from grmr_jax.data.quac import CANNOTANSWER
-from grmr_jax.data.records import Record, validated_lines
+from grmr_jax.data.records import Faults, Record, Row
+from grmr_jax.data.rows import read_records
 from grmr_jax.errors import UserError
-from grmr_jax.files import AnyPath, read_text
+from grmr_jax.locations import AnyPath
 
 KIND_TEXTS = coqa.KIND_TEXTS
 MAX_ANSWER_TOKENS = coqa.MAX_ANSWER_TOKENS
+EXPECTED = 'conversations such as {"passage": ..., "turns": [{"question": ..., "answer": ...}]}'
 SUFFIX = "jsonl"
-EXAMPLE = '{"id": ..., "passage": ..., "turns": [{"question": ..., "answer": ...}]}'
+WRITTEN = r'\{"id": ("(\\.|[^"\\])*"|-?\d+), "turns": \[(\{"question": .*, "score": [^,]*\})?\]\}'
 
-Offset = Annotated[int, Field(ge=0, lt=2**31)]
+Offset = Annotated[int, Field(ge=-1, lt=2**31), AfterValidator(lambda at: None if at < 0 else at)]
 
 
 def _several(value: object) -> object:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def _in_own_words(answer: str) -> str:
+    is_unknown = answer.strip(" \t\n.").upper() == CANNOTANSWER
+    return KIND_TEXTS[Kind.UNKNOWN] if is_unknown else answer
+
+
+Text = Annotated[str, AfterValidator(_in_own_words)]
+
+
 class Exchange(Record):
     question: str
-    answer: Annotated[list[str], BeforeValidator(_several)] = []  # The first is trained on.
+    answer: Annotated[list[Text], BeforeValidator(_several)] = []  # The first is trained on.
     start: Offset | None = None
     end: Offset | None = None
 
-    @model_validator(mode="after")
-    def tidy(self) -> Self:
-        given = filter(str.strip, self.answer)  # A blank is a place for an answer still to come.
-        self.answer = ["unknown" if text == CANNOTANSWER else text for text in given]
-        return self
-
 
 class Line(Record):
-    id: StrictInt | str
+    id: StrictInt | str | None = None
     passage: str
     turns: list[Exchange]
-    domain: str = "other"
-
-    @model_validator(mode="after")
-    def check(self) -> Self:
-        for number, turn in enumerate(self.turns, start=1):
-            if not turn.answer or (turn.start, turn.end) == (None, None):
-                continue
-            text, (start, end) = turn.answer[0], _bounds(turn)
-            marked = self.passage[start:end] if start >= 0 else ""
-            if coqa.kind_of(text) is Kind.SPAN and (marked != text or end > len(self.passage)):
-                raise ValueError(
-                    f"the answer of turn {number} is {text!r}, but its offsets mark "
-                    f"{marked[:80]!r}. Mend them, or leave them out"
-                )
-        return self
+    domain: str | None = None
 
 
-class Said(Record):
+class PredictedTurn(Record):
     question: str | None = None
-    answer: str
+    answer: Text
 
 
 class Prediction(Record):
-    id: StrictInt | str
-    turns: list[Said]
+    id: StrictInt | str | None = None
+    turns: list[PredictedTurn]
 
 
-def parse(text: str, origin: object) -> Dataset:
-    lines = validated_lines(Line, text, origin, f"a conversation a line: {EXAMPLE}")
-    return Dataset("jsonl", tuple(map(_conversation, lines)))
+def conversations(rows: Iterable[Row], faults: Faults) -> Iterator[Conversation]:
+    for row, line in faults.each_validated(Line, rows):
+        name, turns = row.number if line.id is None else line.id, []
+        for number, turn in enumerate(line.turns, start=1):
+            # A blank is a place for an answer still to come.
+            references, answer = tuple(filter(str.strip, turn.answer)), None
+            if references and not (answer := _answer(references[0], turn, line.passage)):
+                start, end = _bounds(references[0], turn)
+                faults.append(
+                    f"{row.place}: the answer of turn {number} is {references[0][:80]!r}, but its "
+                    f"offsets mark {line.passage[max(start, 0) : end][:80]!r}. Mend them, or leave "
+                    "them out"
+                )
+            turns.append(Turn(coqa.turn_id(name, number), turn.question, answer, references))
+        domain = "other" if line.domain is None else line.domain
+        yield Conversation(name, line.passage, tuple(turns), domain)
 
 
-def _conversation(line: Line) -> Conversation:
-    turns = (
-        Turn(
-            id=coqa.turn_id(line.id, number),
-            question=turn.question,
-            answer=_answer(turn, line.passage) if turn.answer else None,
-            references=tuple(turn.answer),
-        )
-        for number, turn in enumerate(line.turns, start=1)
-    )
-    return Conversation(line.id, line.passage, tuple(turns), line.domain)
-
-
-def _answer(turn: Exchange, passage: str) -> Answer:
-    text = turn.answer[0]
+def _answer(text: str, turn: Exchange, passage: str) -> Answer | None:
+    """None if its offsets mark something else."""
+    start, end = _bounds(text, turn)
     if (kind := coqa.kind_of(text)) is not Kind.SPAN:
-        has_rationale = turn.start is not None and turn.end is not None and turn.start < turn.end
-        return Answer(text, kind, *_bounds(turn)) if has_rationale else Answer(text, kind)
-    if (turn.start, turn.end) != (None, None):
-        return Answer(text, kind, *_bounds(turn))
-    # An answer that isn't there word for word is matched by F1, once the passage has tokens.
-    whole_words = rf"(?<!\w){re.escape(text.strip())}(?!\w)"
-    found = re.search(whole_words, passage) if text.strip() in passage else None
-    return Answer(text, kind, *found.span()) if found else Answer(text, kind)
+        has_rationale = None not in (turn.start, turn.end) and start < end
+        return Answer(text, kind, start, end) if has_rationale else Answer(text, kind)
+    if (turn.start, turn.end) == (None, None):
+        return Answer(text)
+    span = fitted(passage, text, start)
+    if span and (turn.end is None or abs(span[1] - turn.end) <= SLACK):
+        return Answer(passage[slice(*span)], kind, *span)
+    return None
 
 
-def _bounds(turn: Exchange) -> tuple[int, int]:
+def _bounds(text: str, turn: Exchange) -> tuple[int, int]:
     """Either offset gives the other."""
-    length = len(turn.answer[0])
-    start = (turn.end or 0) - length if turn.start is None else turn.start
-    return start, start + length if turn.end is None else turn.end
+    start = (turn.end or 0) - len(text) if turn.start is None else turn.start
+    return start, start + len(text) if turn.end is None else turn.end
 
 
 def parse_predictions(path: AnyPath, dataset: Dataset) -> Iterator[tuple[str, Answer]]:
     """Ids such as 1, 2, 3 recur from file to file, so any questions are compared too."""
     expected = 'predictions, a conversation a line: {"id": ..., "turns": [{"answer": ...}]}'
     questions = {turn.id: turn.question for turn in dataset.turns()}
-    for record in validated_lines(Prediction, read_text(path), path, expected):
+    for place, record in enumerate(read_records(Prediction, path, expected), start=1):
+        name = place if record.id is None else record.id
         for number, turn in enumerate(record.turns, start=1):
-            asked = questions.get(key := coqa.turn_id(record.id, number))
+            asked = questions.get(key := coqa.turn_id(name, number))
             if asked and turn.question and asked.lower().split() != turn.question.lower().split():
                 raise UserError(
-                    f"{path}: turn {number} of {record.id!r} answers {turn.question!r}, but the "
+                    f"{path}: turn {number} of {name!r} answers {turn.question!r}, but the "
                     f"data asks {asked!r}. Is it for another file?"
                 )
             yield key, Answer(turn.answer)

@@ -5,6 +5,7 @@ conversation in each example, in the order of the file.
 """
 
 import contextlib
+import logging
 import shutil
 import sys
 from collections import defaultdict
@@ -16,12 +17,16 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from grmr_jax import cache
-from grmr_jax.data import coqa, quac
+from grmr_jax.data import layouts
 from grmr_jax.data.conversations import Answer, Conversation, Dataset, Kind, Layout, Turn
+from grmr_jax.data.records import Faults
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json
+from grmr_jax.files import read_json, write_json
+
+log = logging.getLogger(__name__)
 
 NO_OFFSET = -1
+FAULTS = "faults.json"
 
 
 class Download(NamedTuple):
@@ -42,6 +47,7 @@ class _Conversations(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
 
     def __init__(self, *, file_format: str = "array_record", **options: Any) -> None:
         super().__init__(file_format=file_format, **options)
+        self.faults = {split: Faults() for split in self.FILES}
 
     @property
     def url_infos(self) -> dict[str, Any]:
@@ -71,11 +77,17 @@ class _Conversations(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
 
     def _split_generators(self, manager: tfds.download.DownloadManager) -> dict[str, Any]:
         paths = {split: manager.download(file.url) for split, file in self.FILES.items()}
-        return {split: self._generate_examples(Path(path)) for split, path in paths.items()}
+        return {split: self._generate_examples(split, path) for split, path in paths.items()}
 
-    def _generate_examples(self, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-        parse = coqa.parse if self.LAYOUT == "coqa" else quac.parse
-        return enumerate(map(_to_example, parse(read_json(path), path).conversations))
+    def _generate_examples(self, split: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Nobody can mend a file that has a checksum, so its odd records are only noted."""
+        dataset = layouts.read_sound_part(Path(path), faults := self.faults[split])
+        kept = {each.id: each for each in dataset.conversations}
+        for name, conversation in list(kept.items()):
+            if not all(turn.answer for turn in conversation.turns):
+                faults.append(f"conversation {name!r} lacks an answer")
+                del kept[name]
+        return enumerate(map(_to_example, kept.values()))
 
 
 class GrmrCoqa(_Conversations):
@@ -129,7 +141,7 @@ def load(name: str, split: str) -> Dataset:
     def build(folder: Path) -> None:
         config = tfds.download.DownloadConfig(try_download_gcs=False)
         try:
-            builder(data_dir=folder).download_and_prepare(download_config=config)
+            (built := builder(data_dir=folder)).download_and_prepare(download_config=config)
         except (
             OSError,
             tfds.download.DownloadError,
@@ -140,17 +152,22 @@ def load(name: str, split: str) -> Dataset:
                 f"yourself, and give its path in place of {name}:{split}."
             ) from error
         shutil.rmtree(folder / "downloads")
+        if any(built.faults.values()):
+            write_json(folder / FAULTS, built.faults)
 
     inputs = name, str(builder.VERSION), [file.sha256 for file in builder.FILES.values()]
     with contextlib.redirect_stdout(sys.stderr):  # TFDS reports its progress where results go.
-        examples = builder(data_dir=cache.cached("official", inputs, build)).as_data_source(split)
+        folder = cache.cached("official", inputs, build)
+        examples = builder(data_dir=folder).as_data_source(split)
+    if (folder / FAULTS).exists() and (faults := Faults(read_json(folder / FAULTS)[split])):
+        log.warning("%s:%s is read without what is faulty in it. %s", name, split, faults.summary())
     return Dataset(builder.LAYOUT, tuple(map(_from_example, examples)))
 
 
 def _to_example(conversation: Conversation) -> dict[str, Any]:
     def fields(turn: Turn) -> dict[str, Any]:
         answer = turn.answer
-        assert answer is not None  # The checksums admit only the released files.
+        assert answer is not None
         return {
             "id": turn.id,
             "question": turn.question,

@@ -1,17 +1,26 @@
 """Checking the records of a data file, with messages that say where the fault is."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from grmr_jax import limits
 from grmr_jax.errors import UserError
-from grmr_jax.files import parse_json
 
 T = TypeVar("T")
+
+SHOWN = 5  # Faults or ids in one message.
+
+
+class Row(NamedTuple):
+    """One record of a file, as yet unchecked."""
+
+    number: int  # From 1.
+    place: str  # As a message names it.
+    value: Any
 
 
 class Record(BaseModel):
@@ -25,22 +34,44 @@ def _adapter(schema: Any) -> TypeAdapter:
     return TypeAdapter(schema)
 
 
+class Faults(list[str]):
+    """All that is wrong with a file, so that one message can tell of it."""
+
+    def summary(self) -> str:
+        if len(self) == 1:
+            return f"{self[0]}."
+        more = [f"and {len(self) - SHOWN:,} more"] * (len(self) > SHOWN)
+        return "\n  ".join([f"{len(self):,} faults:", *self[:SHOWN], *more])
+
+    def refuse(self, origin: object, expected: str) -> None:
+        if self:
+            end = "\n" if len(self) > 1 else " "
+            raise UserError(f"{origin}: {self.summary()}{end}Expected {expected}.")
+
+    def validated(self, schema: type[T], value: object, place: str = "") -> T | None:
+        try:
+            return _adapter(schema).validate_python(value)  # type: ignore[arg-type]
+        except ValidationError as error:
+            for fault in error.errors(include_url=False, include_input=False):
+                keys = "".join(f"[{step!r}]" for step in fault["loc"])
+                where = ", ".join(filter(None, (place, keys and f"at {keys}"))) or "the top level"
+                self.append(f"{where}: {fault['msg'].removeprefix('Value error, ')}")
+            return None
+
+    def each_validated(self, schema: type[T], rows: Iterable[Row]) -> Iterator[tuple[Row, T]]:
+        for row in rows:
+            if (record := self.validated(schema, row.value, row.place)) is not None:
+                yield row, record
+
+
 def validated(schema: type[T], value: object, origin: object, expected: str) -> T:
-    try:
-        return _adapter(schema).validate_python(value)  # type: ignore[arg-type]
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = "".join(f"[{step!r}]" for step in fault["loc"]) or "the top level"
-        cause = fault["msg"].removeprefix("Value error, ")
-        raise UserError(f"{origin}, at {place}: {cause}. Expected {expected}.") from error
+    record = (faults := Faults()).validated(schema, value)
+    faults.refuse(origin, expected)
+    return cast(T, record)
 
 
-def validated_lines(schema: type[T], text: str, origin: object, expected: str) -> Iterator[T]:
-    """The records of JSON Lines. Only a line feed ends a line: a JSON text may hold U+2028."""
-    for number, line in enumerate(text.split("\n"), start=1):
-        if line.strip():
-            place = f"{origin}, line {number}"
-            yield validated(schema, parse_json(line, place), place, expected)
+def first_few(names: Sequence[object]) -> str:
+    return ", ".join(map(repr, names[:SHOWN])) + " and more" * (len(names) > SHOWN)
 
 
 def require_text(text: object, what: str, limit: limits.Limit = limits.QUESTION) -> None:
@@ -62,6 +93,12 @@ def require_passage(passage: str, what: str) -> None:
 
 
 def require_unique(ids: Iterable[object], what: str, origin: object) -> None:
-    for identifier, count in Counter(ids).items():
-        if count > 1:
-            raise UserError(f"{origin} holds {what} {identifier!r} {count} times. Keep one.")
+    if twice := repeated(ids, what):
+        raise UserError(f"{origin}: {Faults(twice).summary()}")
+
+
+def repeated(ids: Iterable[object], what: str) -> list[str]:
+    counts = Counter(ids).items()
+    return [
+        f"it holds {what} {name!r} {count} times. Keep one" for name, count in counts if count > 1
+    ]

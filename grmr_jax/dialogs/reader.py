@@ -9,15 +9,16 @@ from typing import Any
 
 from grmr_jax.ahead import in_background
 from grmr_jax.data.conversations import Conversation, Dataset, ScoredAnswer, Turn, chunked
+from grmr_jax.data.layouts import require_readable
 from grmr_jax.data.records import require_passage, require_text
-from grmr_jax.data.sources import require_readable
 from grmr_jax.dialogs import saved
 from grmr_jax.dialogs.bert import BertResponder
 from grmr_jax.dialogs.grmr import GrmrResponder
 from grmr_jax.dialogs.responder import Responder
 from grmr_jax.errors import UserError
-from grmr_jax.files import expanded
 from grmr_jax.inference.decoding import CANDIDATES
+from grmr_jax.locations import locate
+from grmr_jax.modes import usual_modes
 from grmr_jax.readers.bert.recipe import BertRecipe
 from grmr_jax.readers.grmr.recipe import GrmrRecipe
 from grmr_jax.runs.trained import Trained
@@ -28,6 +29,7 @@ CHUNK = 128  # Conversations that are featurised and sorted into batches togethe
 class Reader:
     """A trained model, as `grmr_jax.load` gives it. Threads may share one."""
 
+    @usual_modes()
     def __init__(self, trained: Trained) -> None:
         self.trained = trained
         self._responder: Responder[Any]
@@ -40,13 +42,15 @@ class Reader:
     def __repr__(self) -> str:
         return f"<Reader: {self.trained}>"
 
+    @usual_modes()
     def start(self, passage: str) -> "Dialog":
         self._check(passage, "The passage")
         return Dialog(self, passage, self._responder.start(passage))
 
+    @usual_modes()
     def resume(self, path: str | PathLike[str]) -> "Dialog":
         """Go on from a state that `Dialog.save` wrote with this model."""
-        contents = saved.read(expanded(path), self.trained.fingerprint)
+        contents = saved.read(locate(path), self.trained.fingerprint)
         try:
             self._check(contents.passage, f"The passage in {path}")
             return Dialog(self, contents.passage, self._responder.restore(contents))
@@ -89,6 +93,7 @@ class Dialog:
         self.reader, self.passage, self._state = reader, passage, state
         self._lock = threading.Lock()
 
+    @usual_modes()
     def ask(self, question: str, *, alternatives: int = 0) -> ScoredAnswer:
         """The best answer, and in its `alternatives` up to that many of the next best."""
         require_text(question, "The question")
@@ -103,7 +108,7 @@ class Dialog:
 
     def save(self, path: str | PathLike[str]) -> None:
         contents = self.reader._responder.store(self._state)
-        saved.write(expanded(path), contents, self.reader.trained.fingerprint)
+        saved.write(locate(path), contents, self.reader.trained.fingerprint)
 
 
 def _asked(dataset: Dataset, conversations: Sequence[Conversation]) -> Dataset:

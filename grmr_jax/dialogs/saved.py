@@ -3,19 +3,20 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
-from grmr_jax import limits
+from grmr_jax import outputs
 from grmr_jax.data.conversations import Turn
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
-from grmr_jax.files import parse_json, replacing
+from grmr_jax.files import parse_json, read_bytes, writing
+from grmr_jax.locations import AnyPath
 from grmr_jax.runs.manifest import format_of
+from grmr_jax.runs.migrations import in_32_bits
 from grmr_jax.settings import Settings
 
 FORMAT = 1
@@ -35,23 +36,26 @@ class Header(Settings):
     turns: list[Turn]
 
 
-def write(path: Path, contents: Contents, model: str) -> None:
+def write(path: AnyPath, contents: Contents, model: str) -> None:
+    outputs.require_replaceable(path, "saved dialog", _is_state)
     arrays = {name: np.array(array, order="C") for name, array in contents.arrays.items()}
     header = Header(model=model, passage=contents.passage, turns=contents.turns)
     fields = header.model_dump(mode="json")
     text = json.dumps(fields | {"sha256": _checksum(fields, arrays)})
-    with replacing(path) as draft:
-        draft.write_bytes(save(arrays, {_KEY: text}))
+    with writing(path) as file:
+        file.write(save(arrays, {_KEY: text}))
 
 
-def read(path: Path, model: str) -> Contents:
+def read(path: AnyPath, model: str) -> Contents:
     if not path.is_file():
         raise UserError(f"There is no file {path}. Name a dialog that was saved.")
-    limits.FILE.check(path.stat().st_size, path)
+    content = read_bytes(path)
     try:
-        with safe_open(path, "numpy") as file:
-            text = (file.metadata() or {})[_KEY]
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        arrays = load(content)
+        # safetensors gives the metadata of files on a disk alone. It is in JSON, after its length.
+        text = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"][
+            _KEY
+        ]
     except (SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is damaged, or is no saved dialog: {error}.") from error
     fields = parse_json(text, f"{path} is damaged: its header")
@@ -64,12 +68,11 @@ def read(path: Path, model: str) -> Contents:
             f"{path} was saved with another model: its fingerprint is {header.model[:12]}, and "
             f"this model's is {model[:12]}. Load that model, or start a new dialog."
         )
-    return Contents(header.passage, header.turns, arrays)
+    return Contents(header.passage, header.turns, in_32_bits(arrays))
 
 
-def is_state(path: Path) -> bool:
-    with path.open("rb") as file:
-        return f'"{_KEY}"'.encode() in file.read(64)
+def _is_state(path: AnyPath) -> bool:
+    return outputs.beginning(path, 64)[8:].startswith(f'{{"__metadata__":{{"{_KEY}"'.encode())
 
 
 def _checksum(fields: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> str:

@@ -13,7 +13,14 @@ _USES = {
     "dev": "dev: the choice of checkpoint and threshold",
     "test": "test",
 }
-_LAYOUTS = {"coqa": "CoQA", "quac": "QuAC", "jsonl": "JSON Lines", None: "not recorded"}
+_LAYOUTS = {
+    "coqa": "CoQA",
+    "quac": "QuAC",
+    "squad1": "SQuAD 1.1",
+    "squad2": "SQuAD 2.0",
+    "jsonl": "grmr-jax",
+    None: "not recorded",
+}
 _SCORES = {"f1": "F1", "em": "EM", "heq_q": "HEQ-Q", "heq_d": "HEQ-D"}
 _TERMS = {
     "coqa": "CoQA is by Reddy, Chen and Manning (2019). Its Wikipedia and literature passages are "
@@ -69,6 +76,8 @@ def model_card(config: Config, header: Header, history: str | None) -> str:
     terms = [text for layout, text in _TERMS.items() if real & {layout, None}]
     if any(_GENERATED.match(each.name) for _, each in sources):
         terms.append("The demo and the probe are generated, and teach nothing about real text.")
+    if real & {"squad1", "squad2"}:
+        terms.append("SQuAD is by Rajpurkar et al. (2016 and 2018), and is CC BY-SA 4.0.")
     terms.append("Other data keeps the terms of its owner.")
     if config.model.reader == "grmr":
         source = _code(config.features.vectors)

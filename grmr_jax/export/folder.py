@@ -5,26 +5,32 @@ import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from grmr_jax import cache
+from grmr_jax import cache, outputs
 from grmr_jax.errors import UserError
 from grmr_jax.export import bundling
 from grmr_jax.export.graphs import Runtime, write_graphs
+from grmr_jax.files import read_bytes
+from grmr_jax.locations import AnyPath, is_url, resolved
+from grmr_jax.modes import usual_modes
 from grmr_jax.runs import bundle
 from grmr_jax.runs.trained import Trained
 
 _PLAIN = {"model.precision": "float32"}
 
 
-def export(model: str, out: Path, form: str, changes: Mapping[str, Any]) -> str:
+@usual_modes()
+def export(model: str, out: AnyPath, form: str, changes: Mapping[str, Any]) -> str:
     """Write `model` to `out`, and say what was checked."""
-    out, runtime = out.resolve(), None if form == "bundle" else _runtime(form)
+    out, runtime = resolved(out), None if form == "bundle" else _runtime(form)
     _require_replaceable(out)
     trained, findings = Trained(model, changes), []
-    with _replacing_folder(out) as draft:
+    with _uploading(out) if is_url(out) else _replacing_folder(Path(out)) as draft:
         header = bundling.write(trained, draft)
         if runtime:
             rolled = {"model.unroll": 1} if trained.config.model.reader == "grmr" else {}
@@ -49,25 +55,45 @@ def _runtime(form: str) -> Runtime:
         ) from error
 
 
-def _require_replaceable(out: Path) -> None:
+def _require_replaceable(out: AnyPath) -> None:
+    outputs.require_outside_run(out)
     if not out.exists():
         return
     if not out.is_dir():
         raise UserError(f"{out} is a file. Choose a new folder for --out.")
     own = set[str]()
     if (out / bundle.HEADER).is_file():
-        sums = bundle.Bundle(out).header.files
+        sums = bundle.read_header(out).files
         own = {bundle.HEADER, bundle.VECTORS, *sums}
         for file in out / bundling.CARD, out / bundle.CONFIG:
-            if file.is_file() and cache.sha256(file) != sums.get(file.name):
+            if file.is_file() and sha256(read_bytes(file)).hexdigest() != sums.get(file.name):
                 raise UserError(
                     f"{file} was edited. Move it away, or choose a new folder for --out."
                 )
-    names = (path.relative_to(out).as_posix() for path in out.rglob("*"))
-    if other := next((name for name in names if name not in own), None):
+    if other := next((name for name in _names(out) if name not in own), None):
         raise UserError(
             f"{out} holds {other}, which is no part of an export. Choose a new folder for --out."
         )
+
+
+def _names(folder: AnyPath) -> Iterator[str]:
+    for path in folder.iterdir():
+        yield path.name
+        if path.is_dir():
+            yield from (f"{path.name}/{name}" for name in _names(path))
+
+
+@contextmanager
+def _uploading(out: AnyPath) -> Iterator[Path]:
+    """A bucket can't rename a folder, so an earlier export is never written over there."""
+    if out.exists():
+        raise UserError(f"{out} exists. In a bucket, choose a new folder for --out.")
+    with TemporaryDirectory() as scratch:
+        yield (draft := Path(scratch))
+        # The header goes last, and until then the folder is no bundle.
+        for name in *cache.checksums(draft).keys() - {bundle.HEADER}, bundle.HEADER:
+            with (draft / name).open("rb") as source, (out / name).open("wb") as copy:
+                shutil.copyfileobj(source, copy)
 
 
 @contextmanager

@@ -1,18 +1,16 @@
 """The model-written conversation on which an export checks itself."""
 
-import json
+from grmr_jax.data.conversations import Answer, Conversation, Dataset, Turn
 
-from grmr_jax.data import jsonl
-
-_RECORD = {
-    "id": "probe",
-    "passage": "Ines keeps bees on a roof in Porto. She sold forty jars of honey in June, "
-    "and gave the rest to her brother Rui, who bakes with it.",
-    "turns": [
-        {"question": "Where does Ines keep bees?", "answer": "on a roof in Porto"},
-        {"question": "How many jars did she sell?", "answer": "forty"},
-        {"question": "And who got the rest?", "answer": "her brother Rui"},
-    ],
+_PASSAGE = (
+    "Ines keeps bees on a roof in Porto. She sold forty jars of honey in June, "
+    "and gave the rest to her brother Rui, who bakes with it."
+)
+_ANSWERS = {
+    "Where does Ines keep bees?": "on a roof in Porto",
+    "How many jars did she sell?": "forty",
+    "And who got the rest?": "her brother Rui",
 }
-DATASET = jsonl.parse(json.dumps(_RECORD), __name__)
-[CONVERSATION] = DATASET.conversations
+_TURNS = (Turn(question, question, Answer(text), (text,)) for question, text in _ANSWERS.items())
+CONVERSATION = Conversation("probe", _PASSAGE, tuple(_TURNS))
+DATASET = Dataset("jsonl", (CONVERSATION,))

@@ -57,7 +57,7 @@ class Choice(NamedTuple):
         return self._replace(known=_best(self.known + other.known), unknown=surest)
 
     def text(self, candidate: Candidate) -> str:
-        return self.texts.get(candidate.kind) or self.passage[candidate.start : candidate.end]
+        return self.texts.get(candidate.kind, self.passage[candidate.start : candidate.end])
 
     def answer(self, unknown_threshold: float, alternatives: int = 0) -> ScoredAnswer:
         unknown = self.unknown._replace(logit=self.unknown.logit - unknown_threshold)

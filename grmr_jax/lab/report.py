@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jinja2
 from plotly.offline import get_plotlyjs
 
+from grmr_jax import outputs
 from grmr_jax.data.conversations import Conversation, Dataset, Predictions, Turn
 from grmr_jax.files import parse_json, read_text
 from grmr_jax.lab import figures
@@ -14,7 +15,9 @@ from grmr_jax.lab.figures import Figure
 from grmr_jax.lab.relevance import attention_figures
 from grmr_jax.lab.results import Result, require_same_data
 from grmr_jax.lab.traces import trace_figures
+from grmr_jax.locations import AnyPath, resolved
 from grmr_jax.metrics.scoring import SCORERS, score
+from grmr_jax.modes import usual_modes
 from grmr_jax.runs.splits import Split
 from grmr_jax.runs.trained import Trained
 
@@ -27,14 +30,15 @@ class Shown(NamedTuple):
     by_turn: dict[str, list[Figure]]
 
 
+@usual_modes()
 def render(results: Sequence[Result], split: str, limit: int, changes: Mapping[str, Any]) -> str:
     require_same_data(results)
     whole = results[0].dataset
     dataset = Dataset(whole.layout, tuple(whole.with_turns()[:limit]))
     shown = [_run(_trained(result, changes), dataset) for result in results]
-    names = [result.folder.path.resolve().name for result in results]
+    names = [resolved(result.folder.path).name for result in results]
     if len(set(names)) < len(names):  # As in a sweep, where each is a seed's folder.
-        names = ["/".join(result.folder.path.resolve().parts[-2:]) for result in results]
+        names = ["/".join(resolved(result.folder.path).parts[-2:]) for result in results]
     scores = [
         score(whole, each.predictions) | {"history": each.history, "trained_on": each.trained_on}
         for each in results
@@ -43,9 +47,8 @@ def render(results: Sequence[Result], split: str, limit: int, changes: Mapping[s
         "curves": _curves(dict(zip(names, results, strict=True))),
         "conversations": [_conversation(each, dataset, shown) for each in dataset.conversations],
     }
-    template = (files("grmr_jax.lab") / "report.html.jinja").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    return environment.from_string(template).render(
+    return environment.from_string(_template()).render(
         names=names,
         scores=scores,
         split=split,
@@ -54,6 +57,15 @@ def render(results: Sequence[Result], split: str, limit: int, changes: Mapping[s
         wrong_below=WRONG_BELOW,
         plotly=get_plotlyjs(),
     )
+
+
+def is_report(path: AnyPath) -> bool:
+    head = _template().partition("<title>")[0].encode()
+    return outputs.beginning(path, len(head)) == head
+
+
+def _template() -> str:
+    return (files("grmr_jax.lab") / "report.html.jinja").read_text(encoding="utf-8")
 
 
 def _trained(result: Result, changes: Mapping[str, Any]) -> Trained:

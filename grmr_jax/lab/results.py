@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset, Predictions
 from grmr_jax.errors import UserError
-from grmr_jax.files import expanded
 from grmr_jax.lab import sweep
+from grmr_jax.locations import local_folder
 from grmr_jax.readers.recipe import read_prepared
 from grmr_jax.runs.folder import RunFolder, identity
+from grmr_jax.runs.migrations import data_as_recorded
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def open_result(path: str, split: str, data: Sequence[str] = ()) -> Result:
     if split not in finished["scores"]:
         raise UserError(f"{path} was not scored on data.{split}. Choose another --split.")
     names = data or getattr(config.data, split)
-    datasets, fingerprints = zip(*map(_load, names), strict=True)
+    datasets, fingerprints = zip(*(_load(n, *manifest.data[split]) for n in names), strict=True)
     if list(fingerprints) != manifest.data[split]:
         raise UserError(
             f"{path} was scored on other conversations than {' + '.join(names)} holds now. "
@@ -71,14 +72,19 @@ def open_groups(paths: Sequence[str], split: str, data: Sequence[str] = ()) -> l
     for path in paths:
         for row in sweep.read_rows(path) or [sweep.Row(name="", runs=[path])]:
             for run in row.runs:
-                if row.name and (sweep.failure_of(run).exists() or RunFolder(run).result() is None):
+                if row.name and RunFolder(run).result() is None:
                     log.warning("%s failed or is not finished, and is left out.", run)
                 else:
                     _join(groups, open_result(run, split, data), row)
     if not groups:
         raise UserError(f"{', '.join(paths)} holds no finished run.")
     require_same_data([result for group in groups for result in group.results])
-    return [group._replace(name=group.name or _name(group, groups)) for group in groups]
+    names = [group.name or _name(group, groups) for group in groups]
+    return [
+        # A sweep's row falls into several groups if its rule was edited between its seeds.
+        group._replace(name=name if names.count(name) == 1 else str(group.results[0].folder.path))
+        for name, group in zip(names, groups, strict=True)
+    ]
 
 
 def _join(groups: list[Group], result: Result, row: sweep.Row) -> None:
@@ -104,7 +110,9 @@ def _name(group: Group, groups: Sequence[Group]) -> str:
 
 
 @cache
-def _load(name: str) -> tuple[Dataset, str]:
-    path = expanded(name)
-    dataset = read_prepared(path) if path.is_dir() else sources.load(name)
+def _load(name: str, *recorded: str) -> tuple[Dataset, str]:
+    if folder := local_folder(name):
+        dataset = read_prepared(folder)
+    else:
+        dataset = data_as_recorded(name, sources.load(name), recorded)
     return dataset, dataset.fingerprint()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 
 from grmr_jax.data.conversations import Conversation, Dataset, Turn
-from grmr_jax.files import expanded
+from grmr_jax.locations import is_url, on_disk
 from grmr_jax.progress import progress
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.bert.history.methods import METHODS, chosen_methods
@@ -16,7 +16,6 @@ from grmr_jax.readers.examples import Example
 from grmr_jax.readers.grmr.featuriser import Featuriser
 from grmr_jax.text import encoders
 from grmr_jax.text.config import FeatureConfig
-from grmr_jax.text.pieces import PieceTokenizer
 
 CONTEXTS = 1, 2, 3
 
@@ -29,11 +28,12 @@ class Size(NamedTuple):
 
 def stored_sizes(dataset: Dataset, source: str) -> list[Size]:
     """GRMR's Table 3. Its 0-ctx is the file as it came, with all its spaces and other fields."""
-    file, conversations = expanded(source), dataset.conversations
+    conversations = dataset.conversations
     whole = (
         {"passage": each.passage, "turns": list(map(_pair, each.turns))} for each in conversations
     )
-    sizes = [Size("0-ctx, the file", file.stat().st_size)] if file.is_file() else []
+    is_file = not is_url(source) and on_disk(source).is_file()
+    sizes = [Size("0-ctx, the file", on_disk(source).stat().st_size)] if is_file else []
     sizes.append(Size("0-ctx, bare text", _json_bytes(whole)))
     for count in CONTEXTS:
         records = (record for each in conversations for record in _by_question(each, count))
@@ -50,7 +50,7 @@ def input_sizes(dataset: Dataset, encoder: str) -> list[Size]:
     tokens = sum(len(each.offsets) + len(each.columns.question_words) for each in examples)
     sizes = [Size("GRMR's memory", sum(map(_input_bytes, examples)), tokens)]
 
-    tokenizer = PieceTokenizer(encoders.locate(encoder, weights=False))
+    tokenizer = encoders.read_tokenizer(encoders.locate(encoder, weights=False))
     passages = tokenizer.passages([each.passage for each in conversations])
     for name in progress(METHODS, "Measuring", "methods", leave=False):
         config, total, tokens = BertConfig(history=(name,)), 0, 0

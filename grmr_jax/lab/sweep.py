@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Annotated, Any, NamedTuple
 
-from etils import epath
 from pydantic import Field, JsonValue
 
-from grmr_jax import cache, limits
+from grmr_jax import cache, limits, outputs
 from grmr_jax.data.records import require_unique, validated
 from grmr_jax.errors import Interrupted, UserError
-from grmr_jax.files import read_json, read_text, write_json, write_text
+from grmr_jax.files import read_json, read_text, write_json
+from grmr_jax.locations import locate
 from grmr_jax.memory.rules import find_rule
 from grmr_jax.runs.config import Config, find_config, parse_overrides, presets
 from grmr_jax.runs.finetune import config_to_train
@@ -114,21 +114,23 @@ def run(jobs: Sequence[Job], workdir: str, index: int | None = None) -> list[str
         raise UserError(f"--index is {index}, and the runs are numbered 0 to {len(jobs) - 1}.")
     if RunFolder(workdir).holds_run():
         raise UserError(f"{workdir} holds a single run. Choose another --workdir.")
-    root, failed = RunFolder(workdir).path, []
+    root, failed = locate(workdir), []
+    outputs.require_outside_run(root)
+    read_rows(workdir)  # Only a sweep's own index is replaced.
     rows = {job.name: Row(name=job.name, runs=[], paper=job.paper) for job in jobs}
     for job in jobs:
         rows[job.name].runs.append(job.folder)
+        # Or the index would give a row's name to a run that was made with other settings.
+        if (folder := RunFolder(root / job.folder)).holds_run():
+            folder.check(config_to_train(job.config, job.overrides, str(folder.path)))
     listed = [row.model_dump() for row in rows.values()]
     write_json(root / INDEX, {"format": FORMAT, "rows": listed})
     for number, job in enumerate(jobs):
         if index in (None, number):
             log.info("Run %d of 0 to %d: %s", number, len(jobs) - 1, job.folder)
-            folder = str(root / job.folder)
-            if status := _train(job, folder):
-                write_text(failure_of(folder), f"grmr train ended with status {status}.\n")
-                failed.append(folder)
-            else:
-                failure_of(folder).unlink(missing_ok=True)
+            if _train(job, place := str(root / job.folder)):
+                is_finished = RunFolder(place).result() is not None
+                failed.append(place + " (it keeps its earlier result)" * is_finished)
     return failed
 
 
@@ -137,14 +139,9 @@ def share_dev_data(jobs: Sequence[Job]) -> bool:
     return len(sources) == 1 and all(sources)
 
 
-def failure_of(run: str) -> epath.Path:
-    """A run that was refused may leave an older one's result in its folder, so this marks it."""
-    return epath.Path(f"{run}.failed")
-
-
 def read_rows(workdir: str) -> list[Row] | None:
     """With the runs' whole paths. None unless this is a sweep's folder."""
-    root = RunFolder(workdir).path
+    root = locate(workdir)
     if not (root / INDEX).is_file():
         return None
     format_of(stored := read_json(root / INDEX), FORMAT, root)

@@ -1,7 +1,7 @@
 """The encoders' weights under their Hugging Face names, and loading them from safetensors."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,9 +50,11 @@ _BERT = Names(
     },
     unused=(*_UNUSED, "cls."),
 )
+_ROBERTA = _BERT._replace(unused=(*_UNUSED, "lm_head."))
 NAMES = {
     "bert": _BERT,
-    "roberta": _BERT._replace(unused=(*_UNUSED, "lm_head.")),
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
     "distilbert": Names(
         _EMBEDDINGS,
         block_prefix="transformer.layer",
@@ -75,13 +77,17 @@ NAMES = {
 }
 
 
-def load_pretrained(file: Path, sizes: Architecture, shapes: Weights) -> dict[str, np.ndarray]:
-    """The weights of `shapes` under `encoder.`, and those under `span.` if the file has them."""
-    try:
-        stored = {_modern(name, sizes.family): array for name, array in load_file(file).items()}
-    except (SafetensorError, TypeError) as error:
-        raise UserError(f"Cannot read {file}: {error}. Download it again.") from error
-    layers = dict(_layers(sizes))
+def load_pretrained(
+    files: Sequence[Path], sizes: Architecture, shapes: Weights
+) -> dict[str, np.ndarray]:
+    """The weights of `shapes` under `encoder.`, and those under `span.` if the files have them."""
+    stored: dict[str, np.ndarray] = {}
+    for file in files:
+        try:
+            stored |= {_modern(name): array for name, array in load_file(file).items()}
+        except (SafetensorError, TypeError) as error:
+            raise UserError(f"Cannot read {file}: {error}. Download it again.") from error
+    file, layers = files[0] if len(files) == 1 else files[0].parent, dict(_layers(sizes))
     if f"{SPAN_HEAD}.weight" in stored:
         layers["span"] = [SPAN_HEAD]
 
@@ -121,6 +127,7 @@ def _layers(sizes: Architecture) -> Iterator[tuple[str, list[str]]]:
             yield f"encoder.blocks.{number}.{ours}", [prefix + each for each in theirs.split()]
 
 
-def _modern(name: str, family: str) -> str:
+def _modern(name: str) -> str:
     """Without the prefix that a head adds, and with the names that replaced TensorFlow's."""
-    return name.removeprefix(f"{family}.").replace(".gamma", ".weight").replace(".beta", ".bias")
+    name = re.sub(r"^(bert|roberta|distilbert)\.", "", name)
+    return name.replace(".gamma", ".weight").replace(".beta", ".bias")

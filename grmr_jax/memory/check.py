@@ -15,6 +15,7 @@ from grmr_jax.layers.blueprint import Blueprint, Weights
 from grmr_jax.layers.pointer import KINDS, Logits
 from grmr_jax.layers.trees import forms, named_arrays, stacked
 from grmr_jax.memory.rule import Encoded, MemoryRule
+from grmr_jax.modes import usual_modes
 
 WIDTH, TOKENS, QUESTION_TOKENS, TURNS = 16, 7, 3, 12
 
@@ -33,7 +34,7 @@ class Said(NamedTuple):
 
 def check_rule(make: Callable[..., MemoryRule], **settings: Any) -> None:
     """Raise a RuleError unless `make(width, rngs=..., **settings)` keeps the contract."""
-    with jax.default_matmul_precision("highest"):
+    with usual_modes(), jax.default_matmul_precision("highest"):
         try:
             _check(partial(make, WIDTH, **settings))
         except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:

@@ -1,1 +1,1 @@
-"""The official CoQA and QuAC scores, in NumPy."""
+"""The official CoQA, QuAC and SQuAD scores, in NumPy."""

@@ -1,12 +1,26 @@
 """The official scores that go with a data set's layout."""
 
-from typing import Any
+from typing import Any, Protocol
 
-from grmr_jax.data.conversations import Dataset, Predictions
-from grmr_jax.metrics import coqa, quac
+from grmr_jax.data.conversations import Dataset, Layout, Predictions, Turn
+from grmr_jax.metrics import coqa, quac, squad
 
 Scores = dict[str, Any]
-SCORERS = {"coqa": coqa, "quac": quac, "jsonl": coqa}
+
+
+class Rules(Protocol):
+    def score(self, dataset: Dataset, predictions: Predictions | None) -> Scores: ...
+    def turn_f1(self, turn: Turn, answer: str) -> float: ...
+    def is_counted(self, turn: Turn) -> bool: ...
+
+
+SCORERS: dict[Layout, Rules] = {
+    "coqa": coqa.Coqa(),
+    "quac": quac,
+    "squad1": squad.Squad1(),
+    "squad2": squad.Squad2(),
+    "jsonl": coqa.Own(),
+}
 
 
 def score(dataset: Dataset, predictions: Predictions) -> Scores:

@@ -1,8 +1,7 @@
 """What a run asks of a reader: features for its data, a model, and examples for that model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -17,7 +16,8 @@ from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.layers.weight_names import load_pretrained
 from grmr_jax.readers.examples import Example
-from grmr_jax.text import encoders, pieces
+from grmr_jax.text import pieces
+from grmr_jax.text.coverage import Coverage
 from grmr_jax.text.encoders import Encoder
 
 CONVERSATIONS = "conversations.json"
@@ -43,7 +43,7 @@ def read_prepared(folder: Path) -> Dataset:
 
 def own_answers(dataset: Dataset) -> list[str]:
     """A user's answers, which may be longer than any limit that suits the official data."""
-    own = dataset.turns() if dataset.layout == "jsonl" else ()
+    own = dataset.turns() if dataset.layout not in ("coqa", "quac") else ()
     return [turn.answer.text for turn in own if turn.answer]
 
 
@@ -56,10 +56,10 @@ class Recipe(ABC):
     def __init__(self, encoder: Encoder | None) -> None:
         self.encoder = encoder
 
-    @cached_property
+    @property
     def tokenizer(self) -> pieces.PieceTokenizer:
         assert self.encoder
-        return pieces.PieceTokenizer(self.encoder.folder)
+        return self.encoder.tokenizer
 
     @abstractmethod
     def prepare(self, dataset: Dataset) -> Path:
@@ -103,6 +103,10 @@ class Recipe(ABC):
         """A shape that holds this one, from a set so small that compilations soon stop."""
         return shape
 
+    @abstractmethod
+    def coverage(self, features: Features) -> Iterable[Coverage]:
+        """How well the tokens fit each conversation."""
+
     def check_sources(self) -> None:  # noqa: B027
         """Fail now if `prepare` lacks something, rather than after data has been downloaded."""
 
@@ -121,8 +125,7 @@ class Recipe(ABC):
         """The weights that don't start at random."""
         if not self.encoder:
             return {}
-        file = Path(self.encoder.folder, encoders.WEIGHTS)
-        return load_pretrained(file, self.encoder.spec.architecture, shapes)
+        return load_pretrained(self.encoder.weights, self.encoder.spec.architecture, shapes)
 
     def rate_factor(self, weight: str) -> float:
         """How much faster than the others a weight learns. At 0 it is frozen."""

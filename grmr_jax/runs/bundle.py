@@ -1,5 +1,6 @@
 """A bundle: a folder that holds a trained model, and needs neither its run nor any cache."""
 
+import shutil
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -8,15 +9,17 @@ from safetensors.numpy import load_file
 from grmr_jax import cache, limits
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json
+from grmr_jax.files import read_json, read_text
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.layers.trees import forms
-from grmr_jax.runs.config import Config, read_config
+from grmr_jax.locations import AnyPath, is_url
+from grmr_jax.runs.config import Config, stored_config
 from grmr_jax.runs.manifest import Manifest, Snapshot, format_of, require_agreement
+from grmr_jax.runs.migrations import in_32_bits
 from grmr_jax.settings import Settings
 from grmr_jax.text import pieces, vectors
 
-FORMAT = 2
+FORMAT = 3
 HEADER, CONFIG, WEIGHTS, VECTORS = "bundle.json", "config.yaml", "model.safetensors", "vectors"
 
 
@@ -31,17 +34,21 @@ class Header(Settings):
     files: dict[str, str] = {}  # The SHA-256 of every other file.
 
 
+def read_header(folder: AnyPath) -> Header:
+    stored = read_json(folder / HEADER, limits.HEADER)
+    format_of(stored, FORMAT, folder)
+    return validated(Header, stored, folder / HEADER, "the file that `grmr export` wrote")
+
+
 class Bundle:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        stored = read_json(path / HEADER, limits.HEADER)
-        format_of(stored, FORMAT, path)
-        self.header = validated(Header, stored, path / HEADER, "the file that `grmr export` wrote")
+    def __init__(self, path: AnyPath) -> None:
+        self.path = _local_copy(path) if is_url(path) else Path(path)
+        self.header = read_header(self.path)
 
     def read(self) -> tuple[Config, Manifest]:
         if not (file := self.path / CONFIG).is_file():
             raise UserError(f"{file} is missing. Copy the bundle again, or export it again.")
-        config = read_config(file, str(file))
+        config = stored_config(file)
         require_agreement(config, self.header.manifest, self.path)
         if self.header.manifest.encoder:
             self._verify(pieces.FILE)
@@ -57,7 +64,7 @@ class Bundle:
         return config.updated(found), self.header.manifest
 
     def snapshot(self, shapes: Weights) -> Snapshot:
-        most = sum(each.size * each.dtype.itemsize + 1000 for each in shapes.values())
+        most = sum(each.size * 8 + 1000 for each in shapes.values())
         if (file := self.path / WEIGHTS).is_file() and file.stat().st_size > most:
             raise UserError(
                 f"{file} is larger than {CONFIG} calls for. Undo any change to the model's "
@@ -65,7 +72,7 @@ class Bundle:
             )
         self._verify(WEIGHTS)
         try:
-            weights: dict = load_file(self.path / WEIGHTS)
+            weights = in_32_bits(load_file(self.path / WEIGHTS))
         except (SafetensorError, TypeError, KeyError, ValueError) as error:
             raise UserError(f"Cannot read {self.path / WEIGHTS}: {error}.") from error
         if misfits := dict(forms(weights).items() ^ forms(shapes).items()):
@@ -82,3 +89,20 @@ class Bundle:
             if not file.is_file() or cache.sha256(file) != self.header.files.get(name):
                 fault = "damaged: its checksum is wrong" if file.exists() else "missing"
                 raise UserError(f"{file} is {fault}. Copy the bundle again, or export it again.")
+
+
+def _local_copy(bucket: AnyPath) -> Path:
+    """In the cache, since weights and word vectors are mapped into memory."""
+    known = HEADER, CONFIG, WEIGHTS, pieces.FILE, *(f"{VECTORS}/{name}" for name in vectors.FILES)
+
+    def download(folder: Path) -> None:
+        sums = read_header(bucket).files
+        for name in filter(lambda name: name == HEADER or name in sums, known):
+            (folder / name).parent.mkdir(exist_ok=True)
+            with (bucket / name).open("rb") as source, (folder / name).open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+            if name not in (HEADER, CONFIG) and cache.sha256(folder / name) != sums[name]:
+                raise UserError(f"{bucket / name} has the wrong checksum. Export it again.")
+
+    texts = [read_text(bucket / name, limits.HEADER) for name in (HEADER, CONFIG)]
+    return cache.cached("bundles", texts, download)

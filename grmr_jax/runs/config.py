@@ -1,31 +1,37 @@
 """The root config: from a preset or a YAML file, with `KEY=VALUE` overrides."""
 
 import difflib
+import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from etils import epath
 from pydantic import BeforeValidator, Field, ValidationError
 
 from grmr_jax import limits
 from grmr_jax.data.sources import is_split
 from grmr_jax.errors import UserError
-from grmr_jax.files import AnyPath, expanded, read_text
+from grmr_jax.files import read_text
 from grmr_jax.inference.config import AnswerConfig
+from grmr_jax.locations import AnyPath, absolute, is_url, locate, on_disk
 from grmr_jax.readers.bert.config import BertConfig
 from grmr_jax.readers.grmr.config import GrmrConfig
+from grmr_jax.runs.migrations import BEFORE_THE_KEY
 from grmr_jax.runs.plain_yaml import parse_yaml
 from grmr_jax.settings import Section, Settings, listed
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.training.config import BERT_RECIPE, TrainConfig
 
+log = logging.getLogger(__name__)
+
 Sources = Annotated[tuple[str, ...], BeforeValidator(listed)]
-# From `train.init_from` and the keys that the user wrote, to the defaults that it gives.
-Inherit = Callable[[str, Mapping[str, Any]], dict[str, Any]]
+# From the keys that the user wrote, to the defaults that a stored model gives the others.
+Inherit = Callable[[Mapping[str, Any]], dict[str, Any]]
+_NAMES = "data.", "features.", "model.encoder", "train.init_from"
 _RULE_SETTINGS = "model.memory_settings"
 
 
@@ -78,19 +84,18 @@ class Config(Settings):
     def with_absolute_paths(self) -> "Config":
         """A config that means the same from any working directory."""
 
-        def absolute(name: str) -> str:
-            path = expanded(name)
-            is_file = os.path.exists(path) and not is_split(name)  # noqa: PTH110  It never raises.
-            return str(path.absolute()) if is_file else name
+        def anchored(name: str) -> str:
+            is_file = not (is_url(name) or is_split(name)) and os.path.exists(on_disk(name))  # noqa: PTH110
+            return absolute(name) if is_file else name
 
         data: dict[str, Any] = {
-            f"data.{split}": list(map(absolute, names)) for split, names in self.data
+            f"data.{split}": list(map(anchored, names)) for split, names in self.data
         }
         flat = self.flat()
         named = flat.keys() & {"features.spacy", "features.vectors", "model.encoder"}
         if parent := self.train.init_from:  # Also once it is gone.
-            data["train.init_from"] = str(epath.Path(parent).expanduser().absolute())
-        return self.updated(data | {key: absolute(flat[key]) for key in named if flat[key]})
+            data["train.init_from"] = absolute(parent)
+        return self.updated(data | {key: anchored(flat[key]) for key in named if flat[key]})
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
@@ -107,8 +112,8 @@ def presets(kind: str = "") -> dict[str, Path]:
     return {path.stem: path for path in sorted((folder / kind).glob("*.yaml"))}
 
 
-def find_config(name: str, known: Mapping[str, Path]) -> Path:
-    if (path := expanded(name)).is_file():
+def find_config(name: str, known: Mapping[str, Path]) -> AnyPath:
+    if (path := locate(name)).is_file():
         return path
     if name not in known:
         raise UserError(
@@ -119,33 +124,57 @@ def find_config(name: str, known: Mapping[str, Path]) -> Path:
 
 def load_config(name: str, overrides: Iterable[str] = (), inherit: Inherit | None = None) -> Config:
     """Read the YAML file or preset `name`. Keys that it leaves out keep their defaults."""
-    return read_config(find_config(name, presets()), name, overrides, inherit)
+    written, changes = _read_keys(find_config(name, presets()), name), parse_overrides(overrides)
+    inherited = inherit(written | changes) if inherit else {}
+    return _completed(inherited | written, name, changes)
 
 
-def read_config(
-    path: AnyPath, name: str, overrides: Iterable[str] = (), inherit: Inherit | None = None
-) -> Config:
-    sections = parse_yaml(read_text(path, limits.CONFIG), name) or {}
-    if not isinstance(sections, dict):
-        raise UserError(f"{name} must hold sections such as 'data:' and 'train:', with their keys.")
-    written, changes = dict(_flatten(sections)), parse_overrides(overrides)
-    if inherit and isinstance(parent := (written | changes).get("train.init_from"), str):
-        written = inherit(parent, written | changes) | written
-    reader = str((written | changes).get("model.reader", "grmr"))
-    if reader not in DEFAULTS:
-        raise UserError(f"model.reader is {reader!r}. Choose from {', '.join(DEFAULTS)}.")
-    written["model.reader"] = reader
-    return DEFAULTS[reader].updated(written, name).updated(changes)
+def stored_config(path: AnyPath) -> Config:
+    """That of a run or a bundle, which acts as it did whatever the defaults have become."""
+    written = _read_keys(path, str(path))
+    return _completed(earlier_defaults(written.get("model.reader")) | written, str(path), {})
+
+
+def earlier_defaults(reader: object) -> dict[str, Any]:
+    own = DEFAULTS.get(str(reader), Config()).flat()
+    return {key: value for key, value in BEFORE_THE_KEY.items() if key in own}
 
 
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
-    changes = {}
+    changes: dict[str, Any] = {}
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals:
             raise UserError(f"--set {override}: write KEY=VALUE, as in train.epochs=3.")
-        changes[key.strip()] = parse_yaml(value, f"--set {override}")
+        if (key := key.strip()).startswith("data.") and key in changes:
+            log.warning("Only the last --set %s counts. Give several files as [A, B].", key)
+        changes[key] = _value(key, value, f"--set {override}")
     return changes
+
+
+def _value(key: str, text: str, origin: str) -> Any:
+    """A name is taken as it is typed, though YAML would see a comment, a number or a date in it."""
+    is_name = key.startswith(_NAMES)
+    if is_name and os.path.exists(text) and text != "null":  # noqa: PTH110  It never raises.
+        return text
+    if text.lstrip().startswith(("[", '"', "'")) or text.strip() in ("", "null", "~"):
+        return parse_yaml(text, origin, as_text=is_name)
+    is_plain = re.fullmatch(r"\s*([\w.+-]+|\{.*\})\s*", text, re.DOTALL)
+    return parse_yaml(text, origin) if is_plain and not is_name else text.strip()
+
+
+def _read_keys(path: AnyPath, name: str) -> dict[str, Any]:
+    sections = parse_yaml(read_text(path, limits.CONFIG), name) or {}
+    if not isinstance(sections, dict):
+        raise UserError(f"{name} must hold sections such as 'data:' and 'train:', with their keys.")
+    return dict(_flatten(sections))
+
+
+def _completed(written: dict[str, Any], name: str, changes: Mapping[str, Any]) -> Config:
+    reader = str((written | dict(changes)).get("model.reader", "grmr"))
+    if reader not in DEFAULTS:
+        raise UserError(f"model.reader is {reader!r}. Choose from {', '.join(DEFAULTS)}.")
+    return DEFAULTS[reader].updated(written | {"model.reader": reader}, name).updated(changes)
 
 
 def _flatten(sections: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:

@@ -2,6 +2,7 @@
 
 import logging
 
+from grmr_jax.modes import usual_modes
 from grmr_jax.readers.recipe import HistoryMode
 from grmr_jax.runs.model import Evaluation
 from grmr_jax.runs.splits import open_splits
@@ -10,6 +11,7 @@ from grmr_jax.runs.trained import Trained
 log = logging.getLogger(__name__)
 
 
+@usual_modes()
 def evaluate(trained: Trained, data: str, history: HistoryMode = "gold") -> Evaluation:
     split = open_splits({"data": [data]}, trained.model.recipe)["data"]
     trained.check_features(split.parts[0].spec)

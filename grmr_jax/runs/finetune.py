@@ -9,8 +9,9 @@ import numpy as np
 
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.locations import absolute, locate
 from grmr_jax.readers.recipe import Recipe
-from grmr_jax.runs.config import Config, load_config
+from grmr_jax.runs.config import Config, earlier_defaults, load_config
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.recipes import recipe_to_train
 from grmr_jax.runs.trained import Trained, find_model
@@ -23,6 +24,13 @@ _INHERITED = "model.", "features."
 
 def config_to_train(name: str, overrides: Iterable[str], workdir: str | None = None) -> Config:
     """The model's settings and features that the config leaves out are those of its parent."""
+
+    def defaults(written: Mapping[str, Any]) -> dict[str, Any]:
+        parent = written.get("train.init_from")
+        found = inherited(parent, written) if isinstance(parent, str) else {}
+        reader = written.get("model.reader", found.get("model.reader"))
+        is_earlier = workdir is not None and RunFolder(workdir).has_earlier_defaults()
+        return (earlier_defaults(reader) if is_earlier else {}) | found
 
     def inherited(parent: str, written: Mapping[str, Any]) -> dict[str, Any]:
         resumes = workdir is not None and _has_outlived(RunFolder(workdir), parent)
@@ -38,7 +46,7 @@ def config_to_train(name: str, overrides: Iterable[str], workdir: str | None = N
             known.pop("model.memory_settings", None)
         return {key: value for key, value in known.items() if key.startswith(_INHERITED)}
 
-    config = load_config(name, overrides, inherited)
+    config = load_config(name, overrides, defaults)
     if name == "finetune" and not config.train.init_from:
         raise UserError("Name the model to start from: --set train.init_from=MODEL")
     return config
@@ -49,12 +57,9 @@ def _has_outlived(folder: RunFolder, parent: str) -> bool:
 
     A finished run is still held against a parent that is there, which may have new weights.
     """
-    location = RunFolder(parent).path
-    if not any(each.name.isdecimal() for each in folder.checkpoints.glob("[0-9]*")):
+    if not folder.has_checkpoint() or (folder.result() and locate(parent).exists()):
         return False
-    if folder.result() and location.exists():
-        return False
-    return folder.read()[0].train.init_from == str(location.absolute())
+    return folder.read()[0].train.init_from == absolute(parent)
 
 
 class Parent:
@@ -69,6 +74,7 @@ class Parent:
         self.location, self.fingerprint = location, trained.fingerprint
         self.config, self.manifest = trained.config, trained.manifest
         self.unknown_threshold = trained.unknown_threshold
+        self.max_answer_tokens = trained.model.max_tokens
         self._recipe, self._weights = trained.model.recipe, trained.arrays()
 
     @staticmethod
@@ -87,8 +93,9 @@ class Parent:
 
     def recipe(self, config: Config) -> Recipe:
         """With the parent's own encoder, nothing is downloaded."""
-        same = config.model.encoder == self.config.model.encoder
-        return recipe_to_train(config, self._recipe.encoder if same else None)
+        if config.model.encoder != self.config.model.encoder:
+            return recipe_to_train(config)
+        return recipe_to_train(config, self._recipe.encoder, self.manifest.hears_unknown_as)
 
     def plan(self, config: Config, shapes: Weights, recipe: Recipe, spec: Any) -> "Transfer":
         theirs, ours = self._recipe.vocabularies(self.manifest.features), recipe.vocabularies(spec)

@@ -8,23 +8,21 @@ from importlib.metadata import distributions
 from pathlib import PurePath
 from typing import Any
 
-import fsspec.config
-from etils import epath
-
-from grmr_jax import limits
+from grmr_jax import limits, outputs
 from grmr_jax.data.conversations import Layout
+from grmr_jax.data.layouts import LAYOUTS
 from grmr_jax.data.records import Record, validated
-from grmr_jax.data.sources import LAYOUTS
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json, write_json, write_text
+from grmr_jax.files import parse_json, read_json, read_text, write_json, write_text
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.locations import AnyPath, Name, locate
 from grmr_jax.metrics.scoring import plain_scores
-from grmr_jax.runs.config import Config, read_config
+from grmr_jax.runs.config import Config, stored_config
 from grmr_jax.runs.lock import LOCK, locked
 from grmr_jax.runs.manifest import Manifest, Snapshot, Source, format_of, require_agreement
 from grmr_jax.training import hosts
 
-FORMAT = 3
+FORMAT = 4
 # These don't make a run another run. What they name is compared by its content.
 _INCIDENTAL = (
     *("data.", "features.", "model.encoder", "model.remat", "model.unroll"),
@@ -49,10 +47,8 @@ class _Result(Record):
 
 
 class RunFolder:
-    def __init__(self, path: epath.PathLike) -> None:
-        for bucket in "gcs", "s3":  # Or a host would never see what another has written.
-            fsspec.config.conf.setdefault(bucket, {})["use_listings_cache"] = False
-        self.path = epath.Path(path).expanduser()
+    def __init__(self, path: Name) -> None:
+        self.path = locate(path)
         self.checkpoints = self.path / "checkpoints"
         self._manifest = self.path / "run.json"
         self._config = self.path / "config.yaml"
@@ -64,25 +60,25 @@ class RunFolder:
                 f"{self.path} holds no run and no bundle. Name a folder that `grmr train` or "
                 "`grmr export` made."
             )
-        stored = read_json(self._manifest, limits.HEADER)
-        version = format_of(stored, FORMAT, self.path)
+        version, stored = self._stored()
         if isinstance(stored, dict):
             stored.pop("format", None)
         manifest = validated(Manifest, stored, self._manifest, "the file that `grmr train` wrote")
-        config = read_config(self._config, str(self._config))
+        config = stored_config(self._config)
         require_agreement(config, manifest, self.path)
         return config, _from_format_1(manifest, config) if version == 1 else manifest
 
     def check(self, config: Config, manifest: Manifest | None = None) -> None:
         """Refuse a folder that holds anything but this run."""
         if not self.holds_run():
+            outputs.require_outside_run(self.path)
             if self.path.exists() and not self._is_free():
                 raise UserError(f"{self.path} is in use and holds no run. Choose a new --workdir.")
             return
-        stored_config, stored = self.read()
+        recorded, stored = self.read()
         if manifest and config.train.init_from and not manifest.parent:  # It outlived its parent.
             manifest = manifest.model_copy(update={"parent": stored.parent})
-        before, now = identity(stored_config, stored), identity(config, manifest or stored)
+        before, now = identity(recorded, stored), identity(config, manifest or stored)
         keys = now if before.keys() == now.keys() else ["model.reader"]
         differences = [
             _CONTENT.get(key) or f"{key} is {before[key]!r} there and {now[key]!r} here"
@@ -92,7 +88,8 @@ class RunFolder:
         if differences:
             raise UserError(
                 f"{self.path} holds a different run: {'; '.join(differences)}. "
-                "Choose another --workdir, or repeat that run's command to resume it."
+                "Choose another --workdir. To resume that run, repeat its command, or give its "
+                "config.yaml as the config."
             )
 
     @contextmanager
@@ -114,11 +111,27 @@ class RunFolder:
             hosts.on_first(record)
             yield
 
-    def predictions(self, split: str, layout: Layout) -> epath.Path:
+    def predictions(self, split: str, layout: Layout) -> AnyPath:
         return self.path / f"predictions.{split}.{LAYOUTS[layout].SUFFIX}"
 
     def holds_run(self) -> bool:
         return self._manifest.is_file()
+
+    def has_checkpoint(self) -> bool:
+        entries = self.checkpoints.iterdir() if self.checkpoints.exists() else ()
+        return any(each.name.isdecimal() for each in entries)
+
+    def has_earlier_defaults(self) -> bool:
+        """Whether it holds a run whose command must go on meaning what it meant."""
+        return self.holds_run() and self._stored()[0] < FORMAT
+
+    def first_f1(self) -> float | None:
+        """That on dev before any step, which only fine-tuning measures."""
+        file = self.path / "metrics.jsonl"
+        first = (
+            parse_json(read_text(file).partition("\n")[0] or "{}", file) if file.exists() else {}
+        )
+        return first.get("f1") if first.get("step") == 0 else None
 
     def result(self) -> dict[str, Any] | None:
         """The final scores, which only a finished run has."""
@@ -147,6 +160,10 @@ class RunFolder:
 
     def finish(self, result: dict[str, Any]) -> None:
         hosts.on_first(lambda: write_json(self._result, result))
+
+    def _stored(self) -> tuple[int, Any]:
+        stored = read_json(self._manifest, limits.HEADER)
+        return format_of(stored, FORMAT, self.path), stored
 
     def _is_free(self) -> bool:
         """Empty, or left by a run that died before it had recorded itself."""

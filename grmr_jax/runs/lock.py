@@ -6,17 +6,17 @@ import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from etils import epath
 from filelock import FileLock, Timeout
 
 from grmr_jax.errors import UserError
+from grmr_jax.locations import AnyPath, is_url
 
 LOCK = ".lock"
 RENEWAL_SECONDS = 10.0
 
 
-def locked(folder: epath.Path) -> AbstractContextManager[object]:
-    if "://" in str(folder):
+def locked(folder: AnyPath) -> AbstractContextManager[object]:
+    if is_url(folder):
         return _leased(folder)
     try:
         return FileLock(folder / LOCK).acquire(blocking=False)
@@ -25,7 +25,7 @@ def locked(folder: epath.Path) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def _leased(folder: epath.Path) -> Iterator[None]:
+def _leased(folder: AnyPath) -> Iterator[None]:
     """A bucket has no locks, so its holder keeps changing a file, and empties it at the end."""
     file, released = folder / LOCK, threading.Event()
 
@@ -56,5 +56,5 @@ def _leased(folder: epath.Path) -> Iterator[None]:
         file.write_text("")
 
 
-def _in_use(folder: epath.Path) -> UserError:
+def _in_use(folder: AnyPath) -> UserError:
     return UserError(f"Another process is training in {folder}. Wait, or choose a new --workdir.")

@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Discriminator, Tag
 
 from grmr_jax.data.conversations import Dataset, Layout
+from grmr_jax.data.quac import CANNOTANSWER
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
 from grmr_jax.readers.grmr.config import FeatureSpec
@@ -38,6 +39,7 @@ class Manifest(Settings):
     rule: str | None = None  # The fingerprint of its code, for a user's own memory rule.
     parent: str | None = None  # The fingerprint of the weights that training started from.
     untuned_threshold: float = 0.0  # For want of dev data: the parent's, if there is one.
+    unknown_word: str | None = None  # How its parent heard "unknown" in the history, if not so.
     signatures: list[str] = []  # Of all conversations that it or its parents were trained on.
 
     @property
@@ -45,9 +47,18 @@ class Manifest(Settings):
         return self.features if isinstance(self.features, EncoderSpec) else self.features.encoder
 
     @property
-    def quac_only(self) -> bool:
-        """Such a model knows no yes or no, and knows "unknown" as CANNOTANSWER."""
-        return {source.layout for source in self.sources.get("train", ())} == {"quac"}
+    def spans_only(self) -> bool:
+        """Whether its training data knows no yes or no."""
+        return bool(self._layouts) and self._layouts <= {"quac", "squad1", "squad2"}
+
+    @property
+    def hears_unknown_as(self) -> str | None:
+        """The word for that answer in its history, where that is not the data's own."""
+        return CANNOTANSWER if self._layouts == {"quac"} else self.unknown_word
+
+    @property
+    def _layouts(self) -> set[Layout | None]:
+        return {source.layout for source in self.sources.get("train", ())}
 
     @property
     def seen(self) -> set[str]:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple, TypeVar
 from jaxtyping import Array, PRNGKeyArray
 
 from grmr_jax.data.conversations import Dataset, Kind, Layout, Predictions
-from grmr_jax.data.sources import LAYOUTS
+from grmr_jax.data.layouts import LAYOUTS
 from grmr_jax.inference.decoding import Choice, KindTexts
 from grmr_jax.inference.predictor import Predictor
 from grmr_jax.inference.threshold import decide, tune_threshold
 from grmr_jax.layers.blueprint import Blueprint, Weights
 from grmr_jax.layers.pointer import Logits
 from grmr_jax.metrics.scoring import Scores, score
+from grmr_jax.modes import usual_modes
 from grmr_jax.readers.examples import IGNORED, Example, Targets
 from grmr_jax.readers.loss import answer_loss
 from grmr_jax.readers.recipe import Features, HistoryMode, Recipe
@@ -66,12 +67,13 @@ class Model:
     def kind_texts(self, layout: Layout) -> KindTexts:
         """The answers but for spans that both the model and the layout know."""
         texts = LAYOUTS[layout].KIND_TEXTS
-        return {Kind.UNKNOWN: texts[Kind.UNKNOWN]} if self._manifest.quac_only else texts
+        return {Kind.UNKNOWN: texts[Kind.UNKNOWN]} if self._manifest.spans_only else texts
 
     def threshold(self, found: T) -> float | T:
         """For "unknown". One that the config sets prevails."""
         return found if self._fixed_threshold is None else self._fixed_threshold
 
+    @usual_modes()
     def answer(self, weights: Weights, features: Features, threshold: float) -> dict[str, Choice]:
         """With the model's own answers as the history, in shapes that later calls meet again."""
         if not features.conversations:

@@ -24,9 +24,18 @@ _Loader.add_implicit_resolver(
 )
 
 
-def parse_yaml(text: str, origin: str) -> Any:
+class _TextLoader(yaml.SafeLoader):
+    """Nothing is a number or a date."""
+
+    yaml_implicit_resolvers = {
+        first: [each for each in resolvers if each[0].endswith(":null")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+def parse_yaml(text: str, origin: str, *, as_text: bool = False) -> Any:
     try:
-        loader = _Loader(text)
+        loader = (_TextLoader if as_text else _Loader)(text)
         if (root := loader.get_single_node()) is None:
             return None
         _check(root, origin)

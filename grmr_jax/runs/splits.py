@@ -1,15 +1,17 @@
 """From the data that a config names to the examples that a reader takes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset
 from grmr_jax.errors import UserError
-from grmr_jax.files import expanded
+from grmr_jax.locations import local_folder
 from grmr_jax.readers.recipe import Features, Recipe
 from grmr_jax.runs.config import Config
+from grmr_jax.runs.migrations import data_as_recorded
+from grmr_jax.text import coverage
 
 
 @dataclass(frozen=True)
@@ -28,20 +30,29 @@ class Split:
         return sources.combine(self.datasets, self.name)
 
 
-def open_splits(wanted: dict[str, Sequence[str]], recipe: Recipe) -> dict[str, Split]:
-    """Featurise each named list of sources. All is read and checked before the slow work."""
-    names = dict.fromkeys(name for names in wanted.values() for name in names)
-    raw = [name for name in names if not expanded(name).is_dir()]
+def open_splits(
+    wanted: dict[str, Sequence[str]], recipe: Recipe, recorded: Collection[str] = ()
+) -> dict[str, Split]:
+    """Featurise each named list of sources. All is read and checked before the slow work.
+
+    `recorded` has the fingerprints of the data that a run to be resumed began with.
+    """
+    folders = {name: local_folder(name) for names in wanted.values() for name in names}
+    raw = [name for name, folder in folders.items() if not folder]
     if raw:
         recipe.check_sources()
-    datasets = {name: sources.load(name) for name in raw}
+    datasets = {
+        name: data_as_recorded(name, sources.load(name, report=True), recorded) for name in raw
+    }
     for name, dataset in datasets.items():
         sources.require_answers(dataset, name)
         recipe.check(dataset, name)
     opened = {
-        name: recipe.open(recipe.prepare(datasets[name]) if name in datasets else expanded(name))
-        for name in names
+        name: recipe.open(folder or recipe.prepare(datasets[name]))
+        for name, folder in folders.items()
     }
+    for name, features in opened.items():
+        coverage.report(features.dataset.with_turns(), recipe.coverage(features), name)
     return {
         split: Split(" + ".join(names), [opened[name] for name in names])
         for split, names in wanted.items()
@@ -49,10 +60,12 @@ def open_splits(wanted: dict[str, Sequence[str]], recipe: Recipe) -> dict[str, S
     }
 
 
-def open_run_splits(config: Config, recipe: Recipe) -> dict[str, Split]:
+def open_run_splits(
+    config: Config, recipe: Recipe, recorded: Collection[str] = ()
+) -> dict[str, Split]:
     if not config.data.train:
         raise UserError("data.train is empty. Name the training data: --set data.train=FILE")
-    splits = open_splits(dict(config.data), recipe)
+    splits = open_splits(dict(config.data), recipe, recorded)
     first, *others = (part for split in splits.values() for part in split.parts)
     for other in others:
         if other.spec != first.spec:

@@ -7,14 +7,14 @@ from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
-from etils import epath
-
 from grmr_jax.data.plan import largest
 from grmr_jax.data.sources import write_predictions
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.locations import Name
 from grmr_jax.memory.rules import rule_fingerprint
 from grmr_jax.metrics.scoring import plain_scores
+from grmr_jax.modes import usual_modes
 from grmr_jax.readers.examples import IGNORED, collate, plan_batches
 from grmr_jax.readers.recipe import Recipe
 from grmr_jax.runs.config import Config
@@ -31,13 +31,16 @@ from grmr_jax.training.checkpoints import Metrics
 log = logging.getLogger(__name__)
 
 
-def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
+@usual_modes()
+def train(config: Config, workdir: Name) -> dict[str, Any]:
     """Start or resume the run in `workdir`. Gives the best checkpoint's step and its scores."""
     folder = RunFolder(workdir)
     parent = Parent.of(config, folder)
     recipe = _recipe(config, parent, folder)
     folder.check(config)
-    splits = open_run_splits(config, recipe)
+    stored = folder.read()[1] if folder.holds_run() else None
+    recorded = [*chain.from_iterable(stored.data.values())] if stored else []
+    splits = open_run_splits(config, recipe, recorded)
     held_out = {name: split for name, split in splits.items() if name != "train"}
     for split in held_out.values():
         _ = split.scored  # Data that can't be scored should fail now, not after an epoch.
@@ -48,13 +51,14 @@ def train(config: Config, workdir: epath.PathLike) -> dict[str, Any]:
         log.info("%s is finished. Nothing was changed.", workdir)
         return result
 
-    if config.train.init_from and not parent:  # Only the folder still knows what that gave.
-        manifest = folder.read()[1]
+    manifest = stored or manifest  # Its parent may be gone.
     model, on_dev = Model(config, manifest, recipe), dict[int, Evaluation]()
     task = _task(config, model, splits, on_dev, _first_weights(config, model, manifest, parent))
     with folder.claim(config, manifest, recipe.files()):
         loop.train(task, config.train, model.devices, folder.path)
         result = _report(folder, model, held_out, on_dev)
+        if (before := hosts.as_on_first(folder.first_f1())) is not None:
+            result["dev_f1_before"] = before
         folder.finish(result)
     return result
 
@@ -85,16 +89,18 @@ def _manifest(
     datasets = splits["train"].datasets
     answers = (turn.answer for dataset in datasets for turn in dataset.turns())
     has_acts = any(answer and (answer.yesno or answer.followup) for answer in answers)
+    inherited_length = parent.max_answer_tokens if parent else 0
     signatures = {each.signature() for dataset in datasets for each in dataset.with_turns()}
     return Manifest(
         data={name: [each.fingerprint() for each in s.datasets] for name, s in splits.items()},
         features=splits["train"].parts[0].spec,
-        max_answer_tokens=max(map(recipe.max_answer_tokens, datasets)),
+        max_answer_tokens=max(*map(recipe.max_answer_tokens, datasets), inherited_length),
         dialog_acts=has_acts and config.train.dialog_act_weight > 0,
         sources=sources,
         rule=rule_fingerprint(config.rule),
         parent=parent.fingerprint if parent else None,
         untuned_threshold=parent.unknown_threshold if parent else 0.0,
+        unknown_word=parent.manifest.hears_unknown_as if parent else None,
         signatures=sorted(signatures.union(parent.manifest.seen if parent else ())),
     )
 
@@ -159,6 +165,7 @@ def _task(
         rate_factor=recipe.rate_factor,
         unit=recipe.UNIT,
         padding=padding,
+        is_pretrained=config.train.init_from is not None,
     )
 
 

@@ -4,15 +4,15 @@ import hashlib
 import logging
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from etils import epath
 
 from grmr_jax.errors import UserError
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.locations import Name, locate
 from grmr_jax.memory.rules import rule_fingerprint
+from grmr_jax.modes import usual_modes
 from grmr_jax.runs import bundle
 from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.config import Config
@@ -30,14 +30,14 @@ _ADJUSTABLE = (
 )
 
 
-def find_model(location: epath.PathLike) -> RunFolder | Bundle:
-    folder = RunFolder(location)
-    local = Path(folder.path)
-    return Bundle(local) if (local / bundle.HEADER).is_file() else folder
+def find_model(location: Name) -> RunFolder | Bundle:
+    path = locate(location)
+    return Bundle(path) if (path / bundle.HEADER).is_file() else RunFolder(location)
 
 
 class Trained:
-    def __init__(self, location: epath.PathLike, changes: Mapping[str, Any] | None = None) -> None:
+    @usual_modes()
+    def __init__(self, location: Name, changes: Mapping[str, Any] | None = None) -> None:
         self.store, self.changes = find_model(location), dict(changes or {})
         stored, self.manifest = self.store.read()
         self.config = _adjusted(stored, self.changes)

@@ -1,11 +1,13 @@
 """What a stored model may not name by itself, since loading it would run code."""
 
+import os
 import re
 from pathlib import Path
 
 from grmr_jax import cache
 from grmr_jax.errors import UserError
 from grmr_jax.files import cache_root, write_text
+from grmr_jax.locations import absolute
 from grmr_jax.memory.rules import RULES
 from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.config import Config
@@ -63,4 +65,4 @@ def _was_named(code: str, store: RunFolder | Bundle) -> bool:
 
 
 def _note(code: str, folder: RunFolder) -> Path:
-    return cache_root() / "rules" / cache.digest([code, str(folder.path.resolve())])
+    return cache_root() / "rules" / cache.digest([code, os.path.normpath(absolute(folder.path))])

@@ -1,20 +1,25 @@
 """Finding a pretrained encoder's files, in a folder or on the Hugging Face Hub, and its sizes."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
 from grmr_jax import cache
-from grmr_jax.data.records import validated
+from grmr_jax.data.records import Record, validated
 from grmr_jax.errors import UserError
-from grmr_jax.files import AnyPath, expanded, read_json
+from grmr_jax.files import read_json
+from grmr_jax.locations import on_disk
 from grmr_jax.settings import Count, Settings, Size
+from grmr_jax.text import tokenizer_files
 from grmr_jax.text.pieces import PieceTokenizer
 
-WEIGHTS = "model.safetensors"
-SMALL_FILES = "config.json", "tokenizer.json", "tokenizer_config.json", "vocab.txt"
+WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
+SMALL_FILES = ["config.json", INDEX, *tokenizer_files.FILES]
+
+Family = Literal["bert", "roberta", "xlm-roberta", "distilbert"]
 
 
 class Architecture(Settings):
@@ -22,7 +27,7 @@ class Architecture(Settings):
 
     model_config = ConfigDict(extra="ignore", validate_by_name=True)
 
-    family: Literal["bert", "roberta", "distilbert"] = Field(validation_alias="model_type")
+    family: Family = Field(validation_alias="model_type")
     vocabulary: Count = Field(validation_alias="vocab_size")
     positions: Size = Field(validation_alias="max_position_embeddings")
     segments: int = Field(default=0, ge=0, le=256, validation_alias="type_vocab_size")
@@ -45,7 +50,7 @@ class Architecture(Settings):
 
     @property
     def first_position(self) -> int:
-        return self.pad_token_id + 1 if self.family == "roberta" else 0
+        return self.pad_token_id + 1 if self.family.endswith("roberta") else 0
 
     @property
     def max_tokens(self) -> int:
@@ -62,49 +67,74 @@ class EncoderSpec(Settings):
 
 class Encoder(NamedTuple):
     spec: EncoderSpec
-    folder: AnyPath  # It holds the tokenizer: it is the encoder's own, or that of a trained model.
+    tokenizer: PieceTokenizer
+    weights: Sequence[Path] = ()  # Its safetensors files. A trained model has its own weights.
+
+
+class _Index(Record):
+    weight_map: dict[str, str] = Field(min_length=1)
 
 
 def fetch(name: str) -> Encoder:
     folder = locate(name, weights=True)
-    sizes, tokenizer = read_architecture(folder), PieceTokenizer(folder)
+    sizes, tokenizer = read_architecture(folder), read_tokenizer(folder)
     if tokenizer.vocabulary > sizes.vocabulary:
         raise UserError(
             f"The tokenizer of {name} has {tokenizer.vocabulary} pieces, and its model "
             f"only {sizes.vocabulary}. Save the two together."
         )
-    _verify_download(folder / WEIGHTS, name)
-    weights = cache.fingerprint(folder / WEIGHTS)
+    files = _weight_files(folder)
+    weights = cache.digest({"." if len(files) == 1 else f.name: cache.sha256(f) for f in files})
     spec = EncoderSpec(architecture=sizes, tokenizer=tokenizer.fingerprint(), weights=weights)
-    return Encoder(spec, folder)
+    return Encoder(spec, tokenizer, files)
 
 
 def locate(name: str, *, weights: bool) -> Path:
     """The encoder's folder. One from the Hub gets its weights only when they are asked for."""
-    folder = expanded(name)
-    if not folder.is_dir():
-        folder = _download(name, [*SMALL_FILES, WEIGHTS] if weights else [*SMALL_FILES])
-    needed = WEIGHTS if weights else "config.json"
-    if not (folder / needed).is_file():
-        raise UserError(
-            f"model.encoder: {name} has no {needed}. Name a model that has, or a folder "
-            "that the transformers library's save_pretrained wrote."
-        )
+    folder, needed = on_disk(name), ["config.json"]
+    if is_remote := not folder.is_dir():
+        folder = _download(name, [*SMALL_FILES, WEIGHTS] if weights else SMALL_FILES)
+    if weights:
+        needed += [file.name for file in _weight_files(folder)]
+    if is_remote and not all((folder / each).is_file() for each in needed):
+        folder = _download(name, needed)
+    for each in needed:
+        if not (folder / each).is_file():
+            raise UserError(
+                f"model.encoder: {name} has no {each}. Name a model that has, or a folder "
+                "that the transformers library's save_pretrained wrote."
+            )
+    if is_remote:
+        for each in dict.fromkeys([*needed, *SMALL_FILES]):
+            _verify_download(folder / each, name)
     return folder
 
 
 def read_architecture(folder: Path) -> Architecture:
-    file = folder / "config.json"
-    return validated(Architecture, read_json(file), file, "a BERT, RoBERTa or DistilBERT encoder")
+    file, expected = folder / "config.json", "a BERT, RoBERTa, XLM-R or DistilBERT encoder"
+    return validated(Architecture, read_json(file), file, expected)
+
+
+def read_tokenizer(folder: Path) -> PieceTokenizer:
+    return PieceTokenizer(tokenizer_files.load(folder, read_architecture(folder).family), folder)
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    if (folder / WEIGHTS).is_file() or not (file := folder / INDEX).is_file():
+        return [folder / WEIGHTS]
+    index = validated(_Index, read_json(file), file, "the list of a model's shards")
+    return [folder / name for name in sorted({Path(n).name for n in index.weight_map.values()})]
 
 
 def _verify_download(file: Path, name: str) -> None:
-    """The Hub's cache names a large file by its SHA-256, but its client doesn't compare them."""
-    blob = file.resolve()
-    is_named = blob.parent.name == "blobs" and re.fullmatch(r"[0-9a-f]{64}", blob.name)
-    if is_named and not expanded(name).is_dir() and cache.sha256(blob) != blob.name:
-        blob.unlink()
-        file.unlink()
+    """The Hub's cache links a large file to a blob named by its SHA-256, but compares nothing."""
+    if not file.is_symlink():
+        return
+    # Only the first link has that name. The blob may be a link too, to one that models share.
+    blob = file.parent / file.readlink()
+    if re.fullmatch(r"[0-9a-f]{64}", blob.name) and cache.sha256(file) != blob.name:
+        for each in file.resolve(), blob, file:
+            each.unlink(missing_ok=True)
         raise UserError(
             f"model.encoder: the download of {name} has the wrong checksum, and was removed. "
             "Repeat the command, or name a folder that holds the model."

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from grmr_jax import cache
 from grmr_jax.errors import UserError
-from grmr_jax.files import expanded, read_json
+from grmr_jax.files import read_json
+from grmr_jax.locations import on_disk
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -27,7 +28,7 @@ _PLAIN_COMPONENTS = (
 
 def find(name: str) -> Path | None:
     """The folder of a pipeline, from its package name or its path, without importing spaCy."""
-    folders = [expanded(name)]
+    folders = [on_disk(name)]
     if name.isidentifier() and (package := importlib.util.find_spec(name)):
         folders += map(Path, package.submodule_search_locations or ())
     for folder in filter(os.path.isdir, folders):  # Path's raises for too long a name.
@@ -66,7 +67,7 @@ def title(name: str) -> str:
 def is_custom_folder(name: str) -> bool:
     """Whether this is a folder whose pipeline calls for more than spaCy's standard parts."""
     folder = find(name)
-    if not folder or not folder.is_relative_to(expanded(name)):  # A package is the user's choice.
+    if not folder or not folder.is_relative_to(on_disk(name)):  # A package is the user's choice.
         return False
     if not importlib.util.find_spec("spacy"):  # Then nothing can load it.
         return False
@@ -96,7 +97,9 @@ def load(name: str, key: str, exclude: Iterable[str] = ()) -> "Language":
         if not name.startswith(BLANK):
             return spacy.load(locate(name, key), exclude=exclude)
         pipeline = spacy.blank(name.removeprefix(BLANK))
-        pipeline.add_pipe("lemmatizer", config={"mode": "lookup"})
+        tables = spacy.registry.lookups.get_all().get(pipeline.lang, {})
+        if "lemma_lookup" in tables:  # Without lemmas, words are matched in lower case.
+            pipeline.add_pipe("lemmatizer", config={"mode": "lookup"})
         pipeline.initialize()
     except (ImportError, OSError, ValueError) as error:
         raise UserError(f"{key}: spaCy cannot load {name!r}. {error}") from error

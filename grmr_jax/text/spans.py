@@ -17,7 +17,7 @@ def gold_span(passage: str, offsets: Offsets, answer: Answer) -> tuple[int, int]
     It is the whole rationale where no word is shared. An answer without a rationale is looked
     for in the whole passage, and has no span if none of its words is there.
     """
-    rationale = _tokens_within(offsets, answer.start or 0, answer.end or 0)
+    rationale = tokens_within(offsets, answer.start or 0, answer.end or 0)
     if not rationale:
         return _best_window(passage, offsets, range(len(offsets)), answer.text)
     whole = rationale[0], rationale[-1]
@@ -26,7 +26,7 @@ def gold_span(passage: str, offsets: Offsets, answer: Answer) -> tuple[int, int]
     return _best_window(passage, offsets, rationale, answer.text) or whole
 
 
-def _tokens_within(offsets: Offsets, start: int, end: int) -> range:
+def tokens_within(offsets: Offsets, start: int, end: int) -> range:
     starts, ends = offsets.T
     return range(np.searchsorted(ends, start, side="right"), np.searchsorted(starts, end))
 

@@ -1,7 +1,9 @@
 """Tokens with their character offsets, tags and lemmas, from spaCy."""
 
+import logging
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from grmr_jax.text import pipelines
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
+
+log = logging.getLogger(__name__)
 
 
 class Tokens(NamedTuple):
@@ -36,36 +40,40 @@ class Tokenizer:
         self.pos_tags = ["", *labels.get("tagger", ())]
         self.ner_tags = ["", *labels.get("ner", ())]
         absent = [name for name in ("tagger", "ner", "lemmatizer") if not self._nlp.has_pipe(name)]
-        if absent and not pipeline.startswith(pipelines.BLANK):
+        if len(absent) == 3 and not pipeline.startswith(pipelines.BLANK):
             raise UserError(
                 f"features.spacy: {pipeline!r} has no {' and no '.join(absent)}. Get a whole "
                 "pipeline with: python -m spacy download en_core_web_sm. To do without POS and "
                 "NER tags, set features.spacy=blank:en."
             )
+        if absent and not pipeline.startswith(pipelines.BLANK):
+            log.warning("The spaCy pipeline %r has no %s.", pipeline, " and no ".join(absent))
         self._pos_ids = {tag: index for index, tag in enumerate(self.pos_tags)}
         self._ner_ids = {tag: index for index, tag in enumerate(self.ner_tags)}
 
     def count(self, text: str) -> int:
         """Quickly, with no tags."""
-        with self._lock:
+        with self._forgetting():
             return sum(not token.is_space for token in self._nlp.make_doc(text))
 
-    def passages(self, texts: Iterable[str]) -> Iterator[Tokens]:
+    def passages(self, texts: Iterable[str]) -> list[Tokens]:
         return self._read(texts, batch_size=16)
 
-    def questions(self, texts: Iterable[str]) -> Iterator[Tokens]:
+    def questions(self, texts: Iterable[str]) -> list[Tokens]:
         """As `passages`, less the entity tags, which the model reads in passages alone."""
         return self._read(texts, batch_size=256, disable=["ner"])
 
-    def _read(self, texts: Iterable[str], **options: Any) -> Iterator[Tokens]:
-        tokens = map(self._tokens, self._nlp.pipe(texts, **options))
+    def _read(self, texts: Iterable[str], **options: Any) -> list[Tokens]:
+        with self._forgetting():
+            return list(map(self._tokens, self._nlp.pipe(texts, **options)))
 
-        def next_alone() -> Tokens | None:
-            with self._lock:
-                return next(tokens, None)
-
-        while found := next_alone():
-            yield found
+    @contextmanager
+    def _forgetting(self) -> Iterator[None]:
+        """A pipeline would keep each new word for ever, in its vocabulary and with its lemma."""
+        with self._lock, self._nlp.memory_zone():
+            yield
+            if self._nlp.has_pipe("lemmatizer"):
+                getattr(self._nlp.get_pipe("lemmatizer"), "cache", {}).clear()
 
     def _tokens(self, doc: "Doc") -> Tokens:
         kept = [token for token in doc if not token.is_space]

@@ -19,13 +19,14 @@ from pydantic import StrictInt
 from grmr_jax import cache
 from grmr_jax.data.records import Record, validated
 from grmr_jax.errors import UserError
-from grmr_jax.files import expanded, read_json
+from grmr_jax.files import read_json
+from grmr_jax.locations import on_disk
 from grmr_jax.text import glove, pipelines
 
 Table = Float32[np.ndarray, "words width"]
 LookUp = Callable[[Sequence[str]], Table]
 
-FORMAT = 2
+FORMAT = 3
 TABLE, WORDS, ORIGIN = FILES = "table.npy", "words.json", "origin.json"
 _KEY = "features.vectors"
 _RANDOM = re.compile(r"random:([1-9][0-9]{0,3})")
@@ -91,14 +92,14 @@ def _open(folder: Path) -> tuple[dict[str, int], Table]:
 
 
 def _origin(source: str) -> Origin | None:
-    file = expanded(source) / ORIGIN
+    file = on_disk(source) / ORIGIN
     return (
         validated(Origin, read_json(file), file, "the vectors' origin") if file.is_file() else None
     )
 
 
 def _locate(source: str) -> Path:
-    path = expanded(source)
+    path = on_disk(source)
     if path.is_file() or (path / ORIGIN).is_file():
         return path
     if path.is_dir() or source.isidentifier():

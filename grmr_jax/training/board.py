@@ -5,16 +5,17 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from etils import epath
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import masked_crc32c
+
+from grmr_jax.locations import AnyPath
 
 FOLDER = "tensorboard"
 
 
 class Board:
-    def __init__(self, run: epath.Path, first_step: int) -> None:
+    def __init__(self, run: AnyPath, first_step: int) -> None:
         """TensorBoard hides what earlier files say from `first_step` on."""
         self._path = run / FOLDER / f"events.out.tfevents.{time.time():.6f}.grmr"
         self._records = bytearray()

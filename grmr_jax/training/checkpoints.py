@@ -14,14 +14,16 @@ from orbax.checkpoint.path import step as orbax_step
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.locations import AnyPath
 from grmr_jax.training import hosts
+from grmr_jax.training.orbax_paths import for_orbax
 from grmr_jax.training.step import State
 
 log = logging.getLogger(__name__)
 
 Metrics = Mapping[str, float]
 RANKED_BY = "f1"
-_SCORES = "scores.json"
+_SCORES, _TRIAL = "scores.json", "trial"
 
 
 class Saved(NamedTuple):
@@ -35,8 +37,8 @@ class Checkpoints:
     They load as NumPy arrays, so that it doesn't matter which devices wrote them.
     """
 
-    def __init__(self, folder: epath.Path) -> None:
-        self._folder = folder.absolute()
+    def __init__(self, folder: AnyPath) -> None:
+        self._folder = for_orbax(folder)
         self._saving: tuple[int, ocp.AsyncResponse] | None = None
 
     def load_best(self, shapes: Weights) -> tuple[Saved, Weights] | None:
@@ -50,13 +52,28 @@ class Checkpoints:
         hosts.on_first(lambda: self._clear_after(found[0].step if found else 0))
         return found and (found[0], _state(found[1]))
 
+    def try_out(self, part: Weights) -> None:
+        """Write a small checkpoint and read it back, so that no training is done in vain."""
+        path, parts, fault = self._folder / _TRIAL, {"weights": part}, ""
+        hosts.on_first(self._remove_trial)
+        try:
+            _save(path, parts).result()
+            _load(path, parts)
+        except Exception as error:
+            fault = _first_line(error)
+        if hosts.highest(bool(fault)).tolist() != [0]:
+            raise UserError(
+                f"A checkpoint can't be written to {self._folder} and read back: "
+                f"{fault or 'another host has failed'}\nNo step was taken. Choose a --workdir that "
+                "has room, and that all hosts can write to."
+            )
+        hosts.on_first(self._remove_trial)
+
     def save(self, step: int, state: State) -> None:
         """Returns once the state has left the devices, and writes it in the background."""
         self.wait()
-        path, parts = self._path(step), _parts(state)
-        sums = _checksums(jax.device_get(jax.jit(_word_sums)(parts)))
         try:
-            self._saving = step, ocp.save_checkpointables_async(path, parts, custom_metadata=sums)
+            self._saving = step, _save(self._path(step), _parts(state))
         except Exception as error:  # TensorStore's failures reach here as bare Exceptions.
             raise self._unsaved(step, error) from error
 
@@ -110,6 +127,8 @@ class Checkpoints:
             parts, fault = {}, ""
             try:
                 parts = _load(self._path(saved.step), shapes)
+            except (UserError, MemoryError, PermissionError):  # No fault of the checkpoint.
+                raise
             except Exception as error:
                 fault = _first_line(error)
             if hosts.highest(bool(fault)).tolist() == [0]:
@@ -134,6 +153,11 @@ class Checkpoints:
         for path in self._entries():
             number = path.name.partition(".orbax-checkpoint-tmp")[0]
             if number.isdecimal() and path.name not in finished:
+                path.rmtree()
+
+    def _remove_trial(self) -> None:
+        for path in self._entries():
+            if path.name.startswith(_TRIAL):
                 path.rmtree()
 
     def _prune(self) -> None:
@@ -173,17 +197,36 @@ def _state(parts: dict[str, Any]) -> State:
 
 def _word_sums(parts: dict[str, Any]) -> dict[str, Any]:
     """Orbax would not notice a changed bit. A sum of words is the same on any devices."""
-    return jax.tree.map(lambda leaf: leaf.view(np.uint32).sum(dtype=np.uint32), parts)
+    return jax.tree.map(lambda leaf: leaf.ravel().view(np.uint32).sum(dtype=np.uint32), parts)
 
 
 def _checksums(sums: dict[str, Any]) -> dict[str, int]:
     return {name: sum(map(int, jax.tree.leaves(part))) for name, part in sums.items()}
 
 
+def _save(path: epath.Path, parts: dict[str, Any]) -> ocp.AsyncResponse:
+    sums = _checksums(jax.device_get(jax.jit(_word_sums)(parts)))
+    return ocp.save_checkpointables_async(path, parts, custom_metadata=sums)
+
+
 def _load(path: epath.Path, shapes: dict[str, Any]) -> dict[str, Any]:
-    wanted = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
-    parts = ocp.load_checkpointables(path, wanted)
-    recorded = ocp.checkpointables_metadata(path).custom_metadata
-    if any(recorded[name] != found for name, found in _checksums(_word_sums(parts)).items()):
+    stored = ocp.checkpointables_metadata(path)
+    written = {name: stored.metadata[name] for name in shapes}
+    held, wanted = ({n: w.shape for n, w in each["weights"].items()} for each in (written, shapes))
+    if held and (misfits := dict(held.items() ^ wanted.items())):
+        raise UserError(
+            f"{path}: the weight {min(misfits)} doesn't fit the model. Undo any change to the "
+            "run's config.yaml, or to the code of its memory rule."
+        )
+    parts = exact = _read(path, shapes)
+    if any(leaf.dtype.itemsize == 8 for leaf in jax.tree.leaves(written)):
+        exact = _read(path, written)  # Formats up to 3 kept the types of JAX's 64-bit mode.
+    sums = _checksums(_word_sums(exact))
+    if any(stored.custom_metadata[name] != sums.get(name) for name in shapes):
         raise ValueError("its checksum is wrong")
     return parts
+
+
+def _read(path: epath.Path, shapes: dict[str, Any]) -> dict[str, Any]:
+    empty = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
+    return ocp.load_checkpointables(path, empty)

@@ -14,6 +14,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding
 
 from grmr_jax.ahead import in_background
 from grmr_jax.files import compiled_programs
+from grmr_jax.modes import usual_modes
 
 T = TypeVar("T")
 
@@ -94,7 +95,8 @@ class Devices:
         self, make: Callable[[Any, range], T], requests: Iterable[Any], own: range
     ) -> Iterator[T]:
         """`make(request, own)` on the devices. The next is made while one is used."""
-        return in_background(lambda request: self.split(make(request, own)), requests)
+        placed = usual_modes()(lambda request: self.split(make(request, own)))
+        return in_background(placed, requests)
 
     def _has_bfloat16(self) -> bool:
         if self.platform == "cpu":

@@ -5,9 +5,8 @@ import logging
 import time
 from collections.abc import Mapping
 
-from etils import epath
-
 from grmr_jax.files import write_text
+from grmr_jax.locations import AnyPath
 from grmr_jax.training import hosts
 from grmr_jax.training.board import Board
 
@@ -18,7 +17,7 @@ _SECONDS_BETWEEN_WRITES = 10
 
 
 class Journal:
-    def __init__(self, folder: epath.Path, resumed_at: int) -> None:
+    def __init__(self, folder: AnyPath, resumed_at: int) -> None:
         """Forgets what was recorded after step `resumed_at`, since those steps will run again."""
         self._path, self._written = folder / "metrics.jsonl", -float("inf")
         self._board = Board(folder, resumed_at + 1)

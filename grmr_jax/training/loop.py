@@ -10,15 +10,16 @@ from itertools import chain, count, islice
 from typing import Any
 
 import jax
-from etils import epath
+import jax.numpy as jnp
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from grmr_jax.errors import Interrupted, UserError
 from grmr_jax.layers.blueprint import Weights
+from grmr_jax.locations import AnyPath
 from grmr_jax.progress import progress
 from grmr_jax.training import board, footprint, hosts, interrupts
-from grmr_jax.training.checkpoints import RANKED_BY, Checkpoints, Metrics
+from grmr_jax.training.checkpoints import RANKED_BY, Checkpoints, Metrics, Saved
 from grmr_jax.training.config import TrainConfig
 from grmr_jax.training.devices import Devices
 from grmr_jax.training.journal import Journal
@@ -41,9 +42,10 @@ class Task:
     rate_factor: Callable[[str], float]  # From a weight's name to its share of the learning rate.
     unit: str  # What the loss counts.
     padding: float  # Its share of an epoch's work.
+    is_pretrained: bool = False  # Whether the first weights are scored too, and may stay the best.
 
 
-def train(task: Task, config: TrainConfig, devices: Devices, folder: epath.Path) -> None:
+def train(task: Task, config: TrainConfig, devices: Devices, folder: AnyPath) -> None:
     """Train to the last step, from the latest checkpoint in `folder` if there is one."""
     checkpoints = Checkpoints(folder / "checkpoints")
     with footprint.explained(), logging_redirect_tqdm():
@@ -59,7 +61,7 @@ class _Training:
         config: TrainConfig,
         devices: Devices,
         checkpoints: Checkpoints,
-        folder: epath.Path,
+        folder: AnyPath,
     ) -> None:
         self._task, self._config, self._devices, self._folder = task, config, devices, folder
         self._stepper = Stepper(
@@ -67,13 +69,20 @@ class _Training:
         )
         self._checkpoints = checkpoints
         self._last = config.total_steps(task.steps_per_epoch)
-        self._step, self._state, self._scored = self._resume()
+        found = checkpoints.resume(self._stepper.shapes)
+        self._is_new = found is None
+        self._step, self._state, self._scored = self._resume(found)
         self._try_largest()
+        if self._step < self._last:
+            checkpoints.try_out(devices.place({"trial": jnp.arange(8.0)}))
         self._journal = Journal(folder, self._step)
 
     def run(self) -> None:
         config, own = self._config, self._devices.own(self._stepper.rows)
-        if self._step and self._ends_epoch() and not self._scored:
+        scores_start = self._task.is_pretrained and self._task.evaluate
+        if (self._step or scores_start) and self._ends_epoch() and not self._scored:
+            if self._is_new:
+                self._checkpoints.save(self._step, self._state)
             self._evaluate()
         meter, saved_at = Meter(self._task.unit), time.monotonic()
         batches = self._devices.prefetch(meter.timed(self._task.make_batch), self._requests(), own)
@@ -114,9 +123,8 @@ class _Training:
             "with a lower train.learning_rate."
         )
 
-    def _resume(self) -> tuple[int, State, bool]:
+    def _resume(self, found: tuple[Saved, State] | None) -> tuple[int, State, bool]:
         """The step, the state after it, and whether that has been evaluated."""
-        found = self._checkpoints.resume(self._stepper.shapes)
         if found is None:
             return 0, self._stepper.start(self._task.init()), False
         saved, state = found

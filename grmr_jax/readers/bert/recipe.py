@@ -28,6 +28,7 @@ from grmr_jax.readers.recipe import (
     read_prepared,
 )
 from grmr_jax.text import encoders
+from grmr_jax.text.coverage import Coverage
 from grmr_jax.text.encoders import Encoder, EncoderSpec
 from grmr_jax.text.pieces import Pieces, PieceTokenizer
 
@@ -48,7 +49,7 @@ class BertRecipe(Recipe):
     @classmethod
     def from_encoder(cls, config: BertConfig) -> Self:
         folder = encoders.locate(config.encoder, weights=False)  # Ahead of the large download.
-        _check_sizes(config, encoders.read_architecture(folder), PieceTokenizer(folder))
+        _check_sizes(config, encoders.read_architecture(folder), encoders.read_tokenizer(folder))
         return cls(config, encoders.fetch(config.encoder))
 
     def prepare(self, dataset: Dataset) -> Path:
@@ -72,6 +73,11 @@ class BertRecipe(Recipe):
         conversations = dataset.with_turns()
         passages = self.tokenizer.passages([each.passage for each in conversations])
         return Features(None, self._spec, dataset, list(zip(conversations, passages, strict=True)))
+
+    def coverage(self, features: Features) -> Iterator[Coverage]:
+        rows = self.tokenizer.rows()
+        unknown = rows.get("[UNK]", rows.get("<unk>", -1))
+        return (Coverage(each.offsets, each.ids != unknown) for _, each in features.conversations)
 
     def transcript(self, conversation: Conversation, passage: Pieces | None = None) -> Transcript:
         """A conversation before its first question."""

@@ -42,11 +42,13 @@ def tabulate(
     tokenizer: Tokenizer, conversations: Sequence[Conversation]
 ) -> tuple[list[Columns], list[str]]:
     """Each conversation's columns, and the words that their numbers stand for."""
-    passages = tokenizer.passages(each.passage for each in conversations)
-    questions = tokenizer.questions(turn.question for each in conversations for turn in each.turns)
+    texts = dict.fromkeys(each.passage for each in conversations)  # SQuAD repeats each.
+    passages = dict(zip(texts, tokenizer.passages(texts), strict=True))
+    asked = (turn.question for each in conversations for turn in each.turns)
+    questions = iter(tokenizer.questions(asked))
     vocabulary = Vocabulary()
     columns = [
-        _columns(each, next(passages), list(islice(questions, len(each.turns))), vocabulary)
+        _columns(each, passages[each.passage], list(islice(questions, len(each.turns))), vocabulary)
         for each in conversations
     ]
     return columns, list(vocabulary)

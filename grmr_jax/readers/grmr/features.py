@@ -1,7 +1,6 @@
 """GRMR's features for a data set: made once, kept in the cache, and mapped into memory."""
 
 import functools
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
@@ -23,10 +22,8 @@ from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.npy import appending
 from grmr_jax.text.tokens import Tokenizer
 
-log = logging.getLogger(__name__)
-
 FORMAT = 2  # Raise it with any change to what is stored,
-METHOD = 2  # and this with one to how that is computed. Named folders then still open.
+METHOD = 3  # and this with one to how that is computed. Named folders then still open.
 CHUNK, CHUNKS_FOR_A_WORKER = 64, 3  # A chunk is that many conversations.
 MAX_WORKERS = 8  # Each takes half a gigabyte.
 
@@ -77,8 +74,7 @@ def _build(folder: Path, dataset: Dataset, config: FeatureConfig) -> None:
                     append(array)
             bar.update(len(chunk))
 
-    np.save(folder / "vectors", table := featuriser.look_up(list(vocabulary)))
-    log.info("%.1f%% of %d distinct words have a vector.", 100 * table.any(1).mean(), len(table))
+    np.save(folder / "vectors", featuriser.look_up(list(vocabulary)))
     (folder / CONVERSATIONS).write_bytes(dataset.to_json())
     write_json(
         folder / "features.json",

@@ -11,8 +11,8 @@ from jax.typing import DTypeLike
 
 from grmr_jax import limits
 from grmr_jax.data.conversations import Answer, Dataset, Turn
+from grmr_jax.data.layouts import LAYOUTS
 from grmr_jax.data.plan import Shape
-from grmr_jax.data.sources import LAYOUTS
 from grmr_jax.memory.rules import find_rule
 from grmr_jax.readers.examples import Example
 from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
@@ -23,6 +23,7 @@ from grmr_jax.readers.grmr.model import Grmr, birnn_part
 from grmr_jax.readers.recipe import Features, HistoryMode, Recipe, own_answers
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
+from grmr_jax.text.coverage import Coverage
 from grmr_jax.text.encoders import Encoder
 
 
@@ -71,6 +72,10 @@ class GrmrRecipe(Recipe):
     def featurise(self, dataset: Dataset) -> Features:
         examples = self.featuriser.examples(dataset.with_turns())
         return Features(None, self.spec(self.featuriser.spec), dataset, examples)
+
+    def coverage(self, features: Features) -> Iterator[Coverage]:
+        known = features.conversations[0].table.any(axis=1)  # They all share the table.
+        return (Coverage(x.offsets, known[x.columns.words]) for x in features.conversations)
 
     def examples(self, features: Sequence[Features]) -> list[Example]:
         return self._examples(features, hears_gold=self._config.feedback == "gold")
