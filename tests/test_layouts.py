@@ -140,6 +140,7 @@ def sheet(tmp_path, rows, above="", **dialect):
         (ROWS, {}),
         (ROWS, {"delimiter": ";", "above": "sep=;\r\nMy questions;;\r\n\r\n"}),
         (ROWS, {"delimiter": "\t", "quoting": csv.QUOTE_ALL}),
+        ([*ROWS[:2], [f" {PASSAGE} ", *ROWS[2][1:]], ROWS[3]], {}),
         ([*ROWS[:2], ["", *ROWS[2][1:]], [""] * 4, ROWS[3][:3]], {}),
     ],
 )

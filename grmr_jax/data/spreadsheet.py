@@ -44,9 +44,11 @@ def conversations(text: str, faults: Faults) -> list[Row]:
             cells.pop("passage", None),
             cells.pop("turn", 0),
         )
+        if not (passage or cells):
+            continue
         if name:
             current = by_id.get(name)
-        elif current and (turn == 1 or passage not in (None, current.value["passage"])):
+        elif current and (turn == 1 or _is_other(passage, current)):
             current = None
         if current is None:
             # A blank cell repeats the one above it, as a merged one does.
@@ -54,7 +56,7 @@ def conversations(text: str, faults: Faults) -> list[Row]:
             record = {"id": name, "passage": passage or above, "turns": []}
             found.append(current := Row(len(found) + 1, f"the conversation from {place}", record))
             by_id[name] = current
-        elif passage not in (None, current.value["passage"]):
+        elif _is_other(passage, current):
             faults.append(f"{place}: {name!r} has another passage above. Give each its own id")
         if turn and turn <= last_turns.get(current.number, 0):
             faults.append(f"{place}: turn {turn:g} is out of order. Sort the rows by turn")
@@ -66,6 +68,10 @@ def conversations(text: str, faults: Faults) -> list[Row]:
     return found
 
 
+def _is_other(passage: str | None, conversation: Row) -> bool:
+    return passage is not None and passage.split() != conversation.value["passage"].split()
+
+
 def _turns(text: str, faults: Faults) -> Iterator[tuple[str, dict[str, Any]]]:
     """The cells of each row that are not blank, by their columns."""
     header = _header(text)
@@ -75,7 +81,10 @@ def _turns(text: str, faults: Faults) -> Iterator[tuple[str, dict[str, Any]]]:
         faults.append(f"line {header.line}: two columns stand for the {min(twice)}. Rename one")
     csv.field_size_limit(max(csv.field_size_limit(), limits.FILE.most))
     body = io.StringIO("".join(text.split("\n", header.line)[header.line :]))
-    reader, line = csv.reader(body, delimiter=header.delimiter, strict=True), header.line + 1
+    reader, line = (
+        csv.reader(body, delimiter=header.delimiter, strict=True, skipinitialspace=True),
+        header.line + 1,
+    )
     try:
         for row in reader:
             place, line = f"line {line}", header.line + reader.line_num + 1
