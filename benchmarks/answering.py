@@ -8,6 +8,7 @@ from functools import partial
 from statistics import median
 
 from grmr_jax.cli.allocator import restart_with_huge_pages
+
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset
 from grmr_jax.dialogs.reader import Reader
@@ -52,7 +53,7 @@ def in_dialog(trained: Trained, data: str) -> dict[str, float]:
 
 def count_units(trained: Trained, dataset: Dataset) -> int:
     """GRMR's turns, or BERT's windows."""
-    recipe = trained.model.recipe
+    recipe = trained.model.reader_type
     return sum(len(each.turns) for each in recipe.examples([recipe.open(recipe.prepare(dataset))]))
 
 

@@ -21,7 +21,7 @@ from flax import nnx
 from workloads import output_of
 
 from grmr_jax.data import sources
-from grmr_jax.layers.blueprint import Blueprint
+from grmr_jax.layers.model_def import ModelDef
 from grmr_jax.layers.transformer import Execution, Transformer
 from grmr_jax.layers.weight_names import load_pretrained
 from grmr_jax.text import encoders, tokenizer_files
@@ -86,7 +86,7 @@ def variants(source: Path, scratch: Path) -> Iterator[Path]:
 def hidden_states(name: str, pairs: list[tuple[str, str]]) -> np.ndarray:
     spec, tokenizer, files = encoders.fetch(name)
     sizes, frame = spec.architecture, tokenizer.frame
-    model = Blueprint(lambda rngs: nnx.Dict(encoder=Transformer(sizes, Execution(), rngs=rngs)))
+    model = ModelDef(lambda rngs: nnx.Dict(encoder=Transformer(sizes, Execution(), rngs=rngs)))
     encoder = model.bind(jax.device_put(load_pretrained(files, sizes, model.shapes)))["encoder"]
     states = []
     for question, passage in pairs:

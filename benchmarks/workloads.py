@@ -139,9 +139,10 @@ def bert(scratch: Path, steps: int, batch: int = 4) -> Workload:
 
 def _plan(preset: str, settings: Mapping[str, object], count: int) -> tuple[list, list, list]:
     """The first steps that compile nothing, their examples' sizes, and the dev examples' sizes."""
+    from grmr_jax.runs.recipes import recipe_to_train
+
     from grmr_jax.readers.examples import plan_batches
     from grmr_jax.runs.config import load_config
-    from grmr_jax.runs.recipes import recipe_to_train
     from grmr_jax.runs.splits import open_run_splits
 
     config = load_config(preset, [f"{key}={value}" for key, value in settings.items()])

@@ -13,8 +13,8 @@ model:
   hidden: 32
   dropout: 0.1
 train:
-  epochs: 5
+  epochs: 4
   batch_size: 8
   shapes: 1
-  learning_rate: 0.003 # Much higher, and the passage gate can shut for good before it is of use.
-  halve_after: [4]
+  learning_rate: 0.003
+  halve_after: [3]

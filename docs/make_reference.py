@@ -11,7 +11,8 @@ from pydantic.fields import FieldInfo
 
 from grmr_jax import limits
 from grmr_jax.cli.main import main
-from grmr_jax.runs.config import DEFAULTS, Config
+from grmr_jax.readers.registry import SHIPPED
+from grmr_jax.runs.config import Config, defaults
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """\
@@ -41,15 +42,13 @@ def commands() -> Iterator[str]:
 def settings() -> Iterator[str]:
     yield "## Settings"
     for section in Config.model_fields:
-        by_reader = {reader: getattr(config, section) for reader, config in DEFAULTS.items()}
+        by_reader = {reader: getattr(defaults(reader), section) for reader in SHIPPED}
         for kind in dict.fromkeys(map(type, by_reader.values())):
-            defaults = {
-                k: v.model_dump(mode="json") for k, v in by_reader.items() if type(v) is kind
-            }
-            title = section if len(defaults) > 1 else f"{section}, {next(iter(defaults))}"
+            values = {k: v.model_dump(mode="json") for k, v in by_reader.items() if type(v) is kind}
+            title = section if len(values) > 1 else f"{section}, {next(iter(values))}"
             yield f"### {title}\n\n{inspect.getdoc(kind)}"
             rows = (
-                (f"`{section}.{key}`", default(key, defaults), meaning(field))
+                (f"`{section}.{key}`", default(key, values), meaning(field))
                 for key, field in kind.model_fields.items()
                 if key != "reader"
             )

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -121,3 +122,9 @@ def is_stream(path: AnyPath) -> bool:
 
 def write_json(path: AnyPath, value: object) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
+
+
+def copy(source: AnyPath, target: AnyPath) -> None:
+    """To or from a bucket too."""
+    with source.open("rb") as original, target.open("wb") as file:
+        shutil.copyfileobj(original, file)

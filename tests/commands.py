@@ -8,6 +8,8 @@ from click.testing import CliRunner
 from samples import ENCODERS, STORY, own_file, quac_file, saved, saved_lines
 
 from grmr_jax.cli.main import main
+from grmr_jax.runs.config import load_config
+from grmr_jax.runs.overrides import parse_overrides
 
 ROOT = Path(__file__).parents[1]
 
@@ -53,3 +55,8 @@ def train_tiny(reader, folder, changes=()):
     settings |= {"answers.unknown_threshold": 5}  # Or an untrained model says little else.
     grmr("train", preset, "--workdir", folder / "run", *as_options(settings | dict(changes)))
     return folder / "run"
+
+
+def configured(name, overrides=()):
+    """A config, with changes as `--set` takes them."""
+    return load_config(name, parse_overrides(overrides))

@@ -69,6 +69,14 @@ def own_file():
     ]
 
 
+def bert_type(encoder=ENCODERS / "bert", **settings):
+    from grmr_jax.runs.config import defaults
+    from grmr_jax.runs.reader_types import to_train
+
+    changes = {f"model.{key}": value for key, value in settings.items()}
+    return to_train(defaults("bert").updated({"model.encoder": encoder, **changes}))
+
+
 def saved_lines(path, records):
     path.write_text("".join(json.dumps(each) + "\n" for each in records), encoding="utf-8")
     return str(path)

@@ -97,12 +97,14 @@ class Chat:
         score = click.style(f"({answer.score:.0%})", dim=True)
         click.echo(f"{click.style(_one_line(answer.text), bold=True)}  {score}")
         if answer.start is not None and answer.end is not None:
-            before, after = map(_one_line, _around(self._dialog.passage, answer.start, answer.end))
+            before, after = map(
+                _one_line, sentence_around(self._dialog.passage, answer.start, answer.end)
+            )
             marked = click.style(f"[{_one_line(answer.text)}]", fg="green", bold=True)
             click.echo(f"    {before.lstrip()}{marked}{after.rstrip()}")
 
 
-def _around(passage: str, start: int, end: int) -> tuple[str, str]:
+def sentence_around(passage: str, start: int, end: int) -> tuple[str, str]:
     """The rest of the sentence on either side of a span."""
     left, right = max(start - _CONTEXT, 0), min(end + _CONTEXT, len(passage))
     opens = [found.end() for found in SENTENCE_END.finditer(passage, left, start)]

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from grmr_jax.cli.process import configure_jax
+
 _OPTIONS = (
     click.option(
         "--coordinator",
@@ -36,6 +38,7 @@ def join_cluster(coordinator: str | None, hosts: int | None, host: int | None) -
 
     from grmr_jax.training.hosts import is_first, join
 
+    configure_jax(max_cpu_devices=1)
     join(coordinator, hosts, host)
     if not is_first():
         logging.getLogger("grmr_jax").setLevel(logging.ERROR)

@@ -30,8 +30,8 @@ data_option = click.option(
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print unrounded scores as JSON."
 )
-overrides_option = click.option(
-    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting. Repeatable."
+set_option = click.option(
+    "--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a setting. Repeatable."
 )
 
 
@@ -54,6 +54,10 @@ class Command(click.Command):
         if isinstance(sys.stdout, TextIOWrapper):  # What its encoding lacks is spelled out.
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
+            if "changes" in ctx.params:
+                from grmr_jax.runs.overrides import parse_overrides
+
+                ctx.params["changes"] = parse_overrides(ctx.params["changes"])
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Click ends quietly on it.

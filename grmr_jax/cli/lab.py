@@ -1,12 +1,13 @@
 """The commands for experiments."""
 
 import json
-from pathlib import Path
 
 import click
 
-from grmr_jax.cli.command import PATH, Command, data_option, json_option, overrides_option
+from grmr_jax.api import Changes, default_workdir
+from grmr_jax.cli.command import PATH, Command, data_option, json_option, set_option
 from grmr_jax.cli.display import printable
+from grmr_jax.cli.process import configure_for
 from grmr_jax.errors import UserError
 from grmr_jax.locations import AnyPath
 
@@ -25,14 +26,14 @@ _moved = click.option("--data", multiple=True, help="Where the split's file is, 
 @click.argument("file")
 @click.option("--workdir", metavar="DIR", help="The sweep's folder.  [default: runs/FILE]")
 @click.option("--config", help="Start from this config, and not from the one that FILE names.")
-@overrides_option
+@set_option
 @click.option("--index", type=click.IntRange(0), help="Make only this run, as in a job array.")
 @click.option("--list", "listing", is_flag=True, help="Number the runs, and start none.")
 def sweep(
     file: str,
     workdir: str | None,
     config: str | None,
-    overrides: tuple[str, ...],
+    changes: Changes,
     index: int | None,
     listing: bool,
 ) -> None:
@@ -43,7 +44,7 @@ def sweep(
     from grmr_jax.cli.tables import comparison
     from grmr_jax.lab import compare, results, sweep
 
-    jobs, workdir = sweep.plan(file, overrides, config), workdir or f"runs/{Path(file).stem}"
+    jobs, workdir = sweep.plan(file, changes, config), workdir or default_workdir(file)
     if listing:
         click.echo(printable("\n".join(f"{n}\t{job.folder}" for n, job in enumerate(jobs))))
         return
@@ -95,7 +96,7 @@ def compare(
     show_default=True,
     help="How many are shown.",
 )
-@overrides_option
+@set_option
 def report(
     run: str,
     other: str | None,
@@ -103,7 +104,7 @@ def report(
     split: str,
     data: tuple[str, ...],
     conversations: int,
-    overrides: tuple[str, ...],
+    changes: Changes,
 ) -> None:
     """Write a page that shows a finished run, or two side by side."""
     if out.suffix.lower() not in (".html", ".htm"):
@@ -113,11 +114,11 @@ def report(
     from grmr_jax.lab.report import is_report, render
     from grmr_jax.lab.results import open_result
     from grmr_jax.outputs import require_replaceable
-    from grmr_jax.runs.config import parse_overrides
 
     require_replaceable(out, "earlier report", is_report)
     results = [open_result(each, split, data) for each in (run, other) if each]
-    write_text(out, render(results, split, conversations, parse_overrides(overrides)))
+    configure_for(run)
+    write_text(out, render(results, split, conversations, changes))
     click.echo(printable(f"Wrote {out}."))
 
 

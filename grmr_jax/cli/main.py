@@ -4,20 +4,21 @@ import json
 import signal
 import sys
 from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
+from grmr_jax import api
+from grmr_jax.api import Changes
 from grmr_jax.cli import lab
-from grmr_jax.cli.allocator import restart_with_huge_pages
 from grmr_jax.cli.cluster import cluster_options, join_cluster
-from grmr_jax.cli.command import PATH, Command, data_option, json_option, overrides_option
+from grmr_jax.cli.command import PATH, Command, data_option, json_option, set_option
 from grmr_jax.cli.display import printable, score_table
+from grmr_jax.cli.process import configure_for, configure_jax, restart_with_huge_pages
 from grmr_jax.locations import AnyPath
 
 if TYPE_CHECKING:
-    from grmr_jax.runs.trained import Trained
+    from grmr_jax.dialogs.reader import Reader
 
 
 @click.group(commands=[lab.sweep, lab.compare, lab.report, lab.space])
@@ -39,43 +40,41 @@ def run(*command: str) -> None:
 @main.command(cls=Command)
 @click.argument("config", default="demo")
 @click.option("--workdir", metavar="DIR", help="The run's folder.  [default: runs/CONFIG]")
-@overrides_option
+@set_option
 @cluster_options
-def train(config: str, workdir: str | None, overrides: tuple[str, ...], **cluster: Any) -> None:
+def train(config: str, workdir: str | None, changes: Changes, **cluster: Any) -> None:
     """Train a model, or resume its run.
 
     CONFIG is a YAML file or a preset's name. The default is the demo, which downloads nothing.
     """
     from grmr_jax.runs.finetune import config_to_train
 
-    workdir = workdir or f"runs/{Path(config).stem}"
-    settings = config_to_train(config, overrides, workdir)
+    settings = config_to_train(config, changes, workdir or api.default_workdir(config))
     speaks = join_cluster(**cluster)
-
-    from grmr_jax.cli.summary import summarise_run
-    from grmr_jax.runs.train import train
-
-    result = train(settings, workdir)
+    configure_jax(settings.model.max_cpu_devices)
+    run = api.train(config, changes, workdir=workdir)
     if speaks:
-        click.echo(printable(summarise_run(settings, workdir, result)))
+        from grmr_jax.cli.summary import summarise_run
+
+        click.echo(printable(summarise_run(settings, run)))
 
 
 @main.command(cls=Command)
 @click.argument("config")
-@overrides_option
-def prepare(config: str, overrides: tuple[str, ...]) -> None:
+@set_option
+def prepare(config: str, changes: Changes) -> None:
     """Compute a run's features ahead of it.
 
     Prints their folders, which can stand for the data on a host that has no spaCy.
     """
+    from grmr_jax.runs import reader_types
     from grmr_jax.runs.finetune import Parent, config_to_train
-    from grmr_jax.runs.recipes import recipe_to_train
     from grmr_jax.runs.splits import open_run_splits
 
-    settings = config_to_train(config, overrides)
+    settings = config_to_train(config, changes)
     parent = Parent.of(settings)
-    recipe = parent.recipe(settings) if parent else recipe_to_train(settings)
-    for name, split in open_run_splits(settings, recipe).items():
+    reader_type = parent.reader_type_for(settings) if parent else reader_types.to_train(settings)
+    for name, split in open_run_splits(settings, reader_type).items():
         for part in split.parts:
             click.echo(printable(f"data.{name}: {part.folder}"))
 
@@ -91,7 +90,7 @@ def prepare(config: str, overrides: tuple[str, ...]) -> None:
     show_default=True,
     help="Whose earlier answers a reader sees. GRMR sees none unless model.feedback is set.",
 )
-@overrides_option
+@set_option
 @json_option
 @cluster_options
 def evaluate(
@@ -99,7 +98,7 @@ def evaluate(
     data: str,
     predictions: "AnyPath | None",
     history: Literal["gold", "predicted"],
-    overrides: tuple[str, ...],
+    changes: Changes,
     as_json: bool,
     **cluster: Any,
 ) -> None:
@@ -108,16 +107,10 @@ def evaluate(
     MODEL is a bundle or a run's folder. A run gives its best checkpoint, or its last if none was
     evaluated.
     """
-    from grmr_jax.data.sources import require_room_for_predictions, write_predictions
-    from grmr_jax.runs.evaluate import evaluate
-
-    if predictions:
-        require_room_for_predictions(predictions)
     speaks = join_cluster(**cluster)
-    dataset, answers, scores = evaluate(_trained(model, overrides), data, history)
+    configure_for(model)
+    scores = api.evaluate(model, data, changes, history=history, predictions=predictions)
     if speaks:
-        if predictions:
-            write_predictions(predictions, dataset, answers)
         click.echo(json.dumps(scores) if as_json else score_table(scores))
 
 
@@ -130,16 +123,7 @@ def score(data: str, predictions: "AnyPath | None", human: bool, as_json: bool) 
     """Score predictions as the official scripts do."""
     if human == (predictions is not None):
         raise click.UsageError("Give either --predictions FILE or --human.")
-
-    from grmr_jax.data import sources
-    from grmr_jax.metrics import scoring
-
-    dataset = sources.load(data)
-    sources.require_answers(dataset, data)
-    if predictions is None:
-        scores = scoring.score_humans(dataset)
-    else:
-        scores = scoring.score(dataset, sources.read_predictions(predictions, dataset))
+    scores = api.score(data, predictions, human=human)
     click.echo(json.dumps(scores) if as_json else score_table(scores))
 
 
@@ -147,8 +131,8 @@ def score(data: str, predictions: "AnyPath | None", human: bool, as_json: bool) 
 @click.argument("model")
 @data_option
 @click.option("--out", required=True, type=PATH, help="A file, or - for standard output.")
-@overrides_option
-def predict(model: str, data: str, out: AnyPath, overrides: tuple[str, ...]) -> None:
+@set_option
+def predict(model: str, data: str, out: AnyPath, changes: Changes) -> None:
     """Answer the questions in a file.
 
     DATA needs no answers: the model's own are the history. They are written in DATA's order and
@@ -156,14 +140,13 @@ def predict(model: str, data: str, out: AnyPath, overrides: tuple[str, ...]) -> 
     """
     from grmr_jax.data import sources
     from grmr_jax.data.layouts import LAYOUTS
-    from grmr_jax.dialogs.reader import Reader
     from grmr_jax.files import writing
     from grmr_jax.progress import progress
 
     if not (is_printed := str(out) == "-"):
         sources.require_room_for_predictions(out)
     dataset = sources.load(data, answers=False)
-    stream = Reader(_trained(model, overrides)).stream(dataset, origin=data)
+    stream = _load(model, changes).stream(dataset, origin=data)
     answered = progress(stream, "Predicting", "conversations", total=len(dataset.conversations))
     with nullcontext(sys.stdout.buffer) if is_printed else writing(out) as file:
         for text in LAYOUTS[dataset.layout].format_predictions(answered):
@@ -176,13 +159,13 @@ def predict(model: str, data: str, out: AnyPath, overrides: tuple[str, ...]) -> 
 @click.option("--passage", type=PATH, help="The text to ask about.")
 @click.option("--resume", type=PATH, help="Go on from a saved dialog instead.")
 @click.option("--json", "as_json", is_flag=True, help="Print each answer as a line of JSON.")
-@overrides_option
+@set_option
 def chat(
     model: str,
     passage: "AnyPath | None",
     resume: "AnyPath | None",
     as_json: bool,
-    overrides: tuple[str, ...],
+    changes: Changes,
 ) -> None:
     """Talk to a trained model about a passage.
 
@@ -193,13 +176,12 @@ def chat(
 
     from grmr_jax.cli.chat import Chat
     from grmr_jax.data.records import require_passage
-    from grmr_jax.dialogs.reader import Reader
     from grmr_jax.files import read_text
 
     text = read_text(passage) if passage else ""
     if passage:
         require_passage(text, str(passage))
-    reader = Reader(_trained(model, overrides))
+    reader = _load(model, changes)
     Chat(reader.resume(resume) if resume else reader.start(text), as_json=as_json).run()
 
 
@@ -214,17 +196,15 @@ def chat(
     show_default=True,
     help="The other two are a bundle with graphs that run without this project.",
 )
-@overrides_option
-def export(model: str, out: AnyPath, form: str, overrides: tuple[str, ...]) -> None:
+@set_option
+def export(model: str, out: AnyPath, form: str, changes: Changes) -> None:
     """Write a trained model to a folder that stands alone."""
-    from grmr_jax.export.folder import export
-    from grmr_jax.runs.config import parse_overrides
+    from grmr_jax.exporting.folder import export
 
-    click.echo(printable(export(model, out, form, parse_overrides(overrides))))
+    configure_for(model)
+    click.echo(printable(export(model, out, form, changes)))
 
 
-def _trained(model: str, overrides: tuple[str, ...]) -> "Trained":
-    from grmr_jax.runs.config import parse_overrides
-    from grmr_jax.runs.trained import Trained
-
-    return Trained(model, parse_overrides(overrides))
+def _load(model: str, changes: Changes) -> "Reader":
+    configure_for(model)
+    return api.load(model, changes)

@@ -1,8 +1,8 @@
 """What `grmr train` prints when a run is finished."""
 
 import textwrap
-from typing import Any
 
+from grmr_jax.api import Run
 from grmr_jax.cli.display import score_table
 from grmr_jax.data import sources, synthetic
 from grmr_jax.metrics.overlap import percent
@@ -13,40 +13,40 @@ from grmr_jax.runs.folder import RunFolder
 _HEADINGS = {"dev": "Dev, which is also what the run was tuned on", "test": "Test"}
 
 
-def summarise_run(config: Config, workdir: str, result: dict[str, Any]) -> str:
-    sections = [f"The model is step {result['step']} of {workdir}."]
+def summarise_run(config: Config, run: Run) -> str:
+    sections = [f"The model is step {run.step} of {run.path}."]
     if config.train.init_from:
-        sections += _fine_tuning_sections(result)
-    for split, scores in result["scores"].items():
+        sections += _fine_tuning_sections(run)
+    for split, scores in run.scores.items():
         names = " + ".join(getattr(config.data, split))
         sections.append(f"{_HEADINGS[split]} ({names}):\n{score_table(scores)}")
     match config.data.test:
         case [source] if source.startswith("demo:") and sources.is_split(source):
-            sections += _demo_sections(source, workdir)
+            sections += _demo_sections(source, run)
     return "\n\n".join(sections)
 
 
-def _fine_tuning_sections(result: dict[str, Any]) -> list[str]:
-    if "dev" not in result["scores"]:
+def _fine_tuning_sections(run: Run) -> list[str]:
+    if "dev" not in run.scores:
         return [
             "Nothing checked the result, which may be worse than the model that it started from.\n"
             "With --set data.dev=FILE, both are scored and the better is kept."
         ]
-    if (before := result.get("dev_f1_before")) is None:
+    if (before := run.dev_f1_before) is None:
         return []
-    if result["step"] == 0:
+    if run.step == 0:
         return [
             f"Dev F1 was {before:.1f} before fine-tuning, and lower after every epoch.\n"
             "So the model keeps the weights that it started from."
         ]
-    after = result["scores"]["dev"]["f1"]
+    after = run.scores["dev"]["f1"]
     return [f"Dev F1 was {before:.1f} before fine-tuning, and is {after:.1f} after."]
 
 
-def _demo_sections(source: str, workdir: str) -> list[str]:
+def _demo_sections(source: str, run: Run) -> list[str]:
     dataset = sources.load(source)
     answers = sources.read_predictions(
-        RunFolder(workdir).predictions("test", dataset.layout), dataset
+        RunFolder(run.path).predictions("test", dataset.layout), dataset
     )
     follow_ups = filter(synthetic.is_follow_up, dataset.turns())
     turn_f1 = SCORERS[dataset.layout].turn_f1

@@ -94,3 +94,9 @@ def chunked(conversations: Sequence[Conversation], size: int) -> list[Sequence[C
 
 Predictions = Mapping[str, Answer]  # By the turn's id.
 Answered = tuple[Conversation, Sequence[Answer]]  # An answer for each turn.
+
+
+def own_answers(dataset: Dataset) -> list[str]:
+    """Those of data that may be a user's, and longer than any limit that suits CoQA and QuAC."""
+    own = dataset.turns() if dataset.layout not in ("coqa", "quac") else ()
+    return [turn.answer.text for turn in own if turn.answer]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from grmr_jax import limits
-from grmr_jax.data import coqa, exports, jsonl, quac, rows, squad
+from grmr_jax.data import coqa, datasets_library, jsonl, quac, rows, squad
 from grmr_jax.data.conversations import Conversation, Dataset, Layout
 from grmr_jax.data.records import Faults, Record, Row, repeated, require_passage, require_text
 from grmr_jax.errors import UserError
@@ -87,12 +87,12 @@ def _recognised(
             case {"turns": _} | {"passage": _}:
                 return "jsonl", records, dict
             case {"turn_ids": _}:
-                return "quac", records, exports.quac_dialog
+                return "quac", records, datasets_library.quac_dialog
             case {"story": _}:
-                return "coqa", records, exports.coqa_story
+                return "coqa", records, datasets_library.coqa_story
             case {"context": _, "question": _}:
                 version = _squad_version(contents.version, [each.value for each in records])
-                return version, records, exports.squad_paragraph
+                return version, records, datasets_library.squad_paragraph
             case {"paragraphs": _}:
                 records = _paragraphs(records, faults)
                 return _quac_or_squad(records, contents.version, origin), records, dict
@@ -145,7 +145,9 @@ def _is_of_a_dialog(question: dict[str, Any]) -> bool:
 
 def _squad_version(version: str, questions: list[Any]) -> Layout:
     def may_be_impossible(question: dict[str, Any]) -> bool:
-        return "is_impossible" in question or exports.records(question.get("answers")) == []
+        return (
+            "is_impossible" in question or datasets_library.records(question.get("answers")) == []
+        )
 
     is_second = version.lstrip("vV").startswith("2")
     return "squad2" if is_second or any(map(may_be_impossible, _dicts(questions))) else "squad1"

@@ -1,26 +1,29 @@
-"""The Python API: a `Reader` starts a `Dialog` about a passage, or answers many in a batch."""
+"""A `Reader` is a trained model. It starts a `Dialog` about a passage, or answers many at once."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import starmap
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any
 
+import jax
+from flax import nnx
+
 from grmr_jax.ahead import in_background
-from grmr_jax.data.conversations import Conversation, Dataset, ScoredAnswer, Turn, chunked
+from grmr_jax.data import sources
+from grmr_jax.data.conversations import Answer, Conversation, Dataset, ScoredAnswer, Turn, chunked
 from grmr_jax.data.layouts import require_readable
 from grmr_jax.data.records import require_passage, require_text
 from grmr_jax.dialogs import saved
-from grmr_jax.dialogs.bert import BertResponder
-from grmr_jax.dialogs.grmr import GrmrResponder
-from grmr_jax.dialogs.responder import Responder
 from grmr_jax.errors import UserError
-from grmr_jax.inference.decoding import CANDIDATES
+from grmr_jax.inference.decoding import Choice, choose
+from grmr_jax.layers.shortlist import CANDIDATES
 from grmr_jax.locations import locate
 from grmr_jax.modes import usual_modes
-from grmr_jax.readers.bert.recipe import BertRecipe
-from grmr_jax.readers.grmr.recipe import GrmrRecipe
+from grmr_jax.readers.examples import Targets, stack
+from grmr_jax.runs.reader_types import check_passages
 from grmr_jax.runs.trained import Trained
 
 CHUNK = 128  # Conversations that are featurised and sorted into batches together.
@@ -31,13 +34,11 @@ class Reader:
 
     @usual_modes()
     def __init__(self, trained: Trained) -> None:
-        self.trained = trained
-        self._responder: Responder[Any]
-        if isinstance(recipe := trained.model.recipe, GrmrRecipe):
-            self._responder = GrmrResponder(trained, recipe)
-        else:
-            assert isinstance(recipe, BertRecipe)
-            self._responder = BertResponder(trained, recipe)
+        self.trained, self._type = trained, trained.model.reader_type
+        trained.check_features(self._type.featurise(Dataset("jsonl", ())).spec)
+        # A dialog is a single row, so it runs on the first device.
+        self._weights = {name: each.addressable_data(0) for name, each in trained.rounded.items()}
+        self.responder = self._type.responder(self._compiled, trained.model.max_tokens)
 
     def __repr__(self) -> str:
         return f"<Reader: {self.trained}>"
@@ -45,7 +46,7 @@ class Reader:
     @usual_modes()
     def start(self, passage: str) -> "Dialog":
         self._check(passage, "The passage")
-        return Dialog(self, passage, self._responder.start(passage))
+        return Dialog(self, passage, self.responder.start(passage))
 
     @usual_modes()
     def resume(self, path: str | PathLike[str]) -> "Dialog":
@@ -53,7 +54,7 @@ class Reader:
         contents = saved.read(locate(path), self.trained.fingerprint)
         try:
             self._check(contents.passage, f"The passage in {path}")
-            return Dialog(self, contents.passage, self._responder.restore(contents))
+            return Dialog(self, contents.passage, self.responder.restore(contents))
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} can't be resumed: {error}. Start a new dialog.") from error
 
@@ -70,9 +71,9 @@ class Reader:
     ) -> Iterator[tuple[Conversation, list[ScoredAnswer]]]:
         """Each conversation with its answers, in order, a chunk at a time."""
         model, threshold = self.trained.model, self.trained.unknown_threshold
-        model.recipe.check(dataset, origin)
+        check_passages(self._type, dataset, origin)
         chunks = chunked(dataset.conversations, CHUNK)
-        featurised = in_background(model.recipe.featurise, (_asked(dataset, c) for c in chunks))
+        featurised = in_background(self._type.featurise, (_asked(dataset, c) for c in chunks))
         for chunk, features in zip(chunks, featurised, strict=True):
             choices = model.answer(self.trained.rounded, features, threshold)
             for each in chunk:
@@ -81,9 +82,28 @@ class Reader:
                     [choices[turn.id].answer(threshold, alternatives) for turn in each.turns],
                 )
 
+    @usual_modes()
+    def module(self) -> nnx.Module:
+        """The Flax model with its weights. Changing it doesn't change this reader's answers."""
+        weights = {name: each.addressable_data(0) for name, each in self.trained.weights.items()}
+        return self.trained.model.model_def.bind(weights)
+
+    def batch(self, data: str | PathLike[str]) -> tuple[Any, Targets]:
+        """All of a file or split as one batch: the inputs of `module`, and their targets."""
+        dataset = sources.load(name := fspath(data))
+        sources.require_answers(dataset, name)
+        check_passages(self._type, dataset, name)
+        return stack(self._type.examples([self._type.featurise(dataset)]))
+
+    def _compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def bound(weights: Any, *arguments: Any) -> Any:
+            return function(self.trained.model.model_def.bind(weights), *arguments)
+
+        return partial(self.trained.model.devices.jit(bound, None), self._weights)
+
     def _check(self, passage: str, what: str) -> None:
         require_passage(passage, what)
-        self.trained.model.recipe.check_passage(passage, what)
+        self._type.check_passage(passage, what)
 
 
 class Dialog:
@@ -98,8 +118,16 @@ class Dialog:
         """The best answer, and in its `alternatives` up to that many of the next best."""
         require_text(question, "The question")
         _require_count(alternatives)
+        responder, trained = self.reader.responder, self.reader.trained
+        texts = trained.model.kind_texts("jsonl")
         with self._lock:
-            self._state, answer = self.reader._responder.ask(self._state, question, alternatives)
+            state, readings = responder.read(self._state, question)
+            choices = (
+                choose(jax.device_get(best), self.passage, at, texts) for best, at in readings
+            )
+            answer = reduce(Choice.merged, choices).answer(trained.unknown_threshold, alternatives)
+            heard = Answer(answer.text, answer.kind, answer.start, answer.end)
+            self._state = responder.hear(state, Turn("", question, heard))
         return answer
 
     def fork(self) -> "Dialog":
@@ -107,7 +135,7 @@ class Dialog:
         return Dialog(self.reader, self.passage, self._state)
 
     def save(self, path: str | PathLike[str]) -> None:
-        contents = self.reader._responder.store(self._state)
+        contents = self.reader.responder.store(self._state)
         saved.write(locate(path), contents, self.reader.trained.fingerprint)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -15,18 +15,13 @@ from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
 from grmr_jax.files import parse_json, read_bytes, writing
 from grmr_jax.locations import AnyPath
+from grmr_jax.readers.dialog import Contents
 from grmr_jax.runs.manifest import format_of
 from grmr_jax.runs.migrations import in_32_bits
 from grmr_jax.settings import Settings
 
 FORMAT = 1
 _KEY = "grmr_dialog"
-
-
-class Contents(NamedTuple):
-    passage: str
-    turns: list[Turn]  # For a reader whose history is text.
-    arrays: Mapping[str, Any]  # For one whose history is a memory.
 
 
 class Header(Settings):
@@ -41,7 +36,7 @@ def write(path: AnyPath, contents: Contents, model: str) -> None:
     arrays = {name: np.array(array, order="C") for name, array in contents.arrays.items()}
     header = Header(model=model, passage=contents.passage, turns=contents.turns)
     fields = header.model_dump(mode="json")
-    text = json.dumps(fields | {"sha256": _checksum(fields, arrays)})
+    text = json.dumps(fields | {"sha256": checksum(fields, arrays)})
     with writing(path) as file:
         file.write(save(arrays, {_KEY: text}))
 
@@ -60,7 +55,7 @@ def read(path: AnyPath, model: str) -> Contents:
         raise UserError(f"{path} is damaged, or is no saved dialog: {error}.") from error
     fields = parse_json(text, f"{path} is damaged: its header")
     format_of(fields, FORMAT, path)
-    if not isinstance(fields, dict) or fields.pop("sha256", None) != _checksum(fields, arrays):
+    if not isinstance(fields, dict) or fields.pop("sha256", None) != checksum(fields, arrays):
         raise UserError(f"{path} is damaged: its checksum is wrong. Restore it from a copy.")
     header = validated(Header, fields, path, "a saved dialog")
     if header.model != model:
@@ -75,7 +70,7 @@ def _is_state(path: AnyPath) -> bool:
     return outputs.beginning(path, 64)[8:].startswith(f'{{"__metadata__":{{"{_KEY}"'.encode())
 
 
-def _checksum(fields: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
+def checksum(fields: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
     digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name}{array.dtype}{array.shape}".encode() + array.tobytes())

@@ -4,30 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
 
 from grmr_jax.data.conversations import FOLLOWUP, YESNO, Kind, ScoredAnswer
 from grmr_jax.layers.attention import MASKED
-from grmr_jax.layers.pointer import KINDS, Logits
+from grmr_jax.layers.pointer import KINDS
+from grmr_jax.layers.shortlist import CANDIDATES, Shortlist
 from grmr_jax.text.spans import Offsets
 
-CANDIDATES = 20  # The answers that are kept beside "unknown".
-
-KindTexts = Mapping[Kind, str]  # The answers but for spans that may be given, and their words.
-
-
-class Pointed(NamedTuple):
-    """The little of the logits that leaves the device. Each is a start plus an end logit."""
-
-    first: Int[Array, "*turns spans"]
-    last: Int[Array, "*turns spans"]
-    spans: Float[Array, "*turns spans"]
-    kinds: Float[Array, "*turns kinds"]
-    yesno: Int[Array, "*turns"] | None
-    followup: Int[Array, "*turns"] | None
+KindTexts = Mapping[Kind, str]  # The answers other than spans that may be given, and their words.
 
 
 class Candidate(NamedTuple):
@@ -48,7 +33,8 @@ class Choice(NamedTuple):
     unknown: Candidate
 
     @property
-    def doubt(self) -> float:
+    def unknown_margin(self) -> float:
+        """By how much "unknown" outscores the best other answer."""
         return self.unknown.logit - self.known[0].logit
 
     def merged(self, other: "Choice") -> "Choice":
@@ -70,33 +56,17 @@ class Choice(NamedTuple):
         return replace(best, alternatives=tuple(others))
 
 
-def point(logits: Logits, max_tokens: int) -> Pointed:
-    """The best spans of at most `max_tokens` tokens, the best first."""
-    tokens = logits.start.shape[-1]
-    lengths = min(max_tokens, tokens)
-    lasts = np.arange(tokens)[:, None] + np.arange(lengths)
-    ends = logits.end.at[..., lasts].get(mode="fill", fill_value=MASKED)
-    sums = (logits.start[..., None] + ends).reshape(-1, tokens * lengths)
-    spans, places = (
-        each.reshape(*logits.start.shape[:-1], -1)
-        for each in jax.lax.top_k(sums, min(CANDIDATES, tokens * lengths))
-    )
-    first, further = jnp.divmod(places, lengths)
-    acts = (None if act is None else act.argmax(axis=-1) for act in (logits.yesno, logits.followup))
-    return Pointed(first, first + further, spans, 2 * logits.kinds, *acts)
-
-
-def choose(pointed: Pointed, passage: str, offsets: Offsets, texts: KindTexts) -> Choice:
+def choose(best: Shortlist, passage: str, offsets: Offsets, texts: KindTexts) -> Choice:
     """For one turn, from NumPy arrays."""
-    yesno = None if pointed.yesno is None else YESNO[pointed.yesno]
-    followup = None if pointed.followup is None else FOLLOWUP[pointed.followup]
+    yesno = None if best.yesno is None else YESNO[best.yesno]
+    followup = None if best.followup is None else FOLLOWUP[best.followup]
     kinds = {
         kind: Candidate(logit, kind, None, None, yesno, followup)
-        for kind, logit in zip(KINDS, pointed.kinds.tolist(), strict=True)
+        for kind, logit in zip(KINDS, best.kinds.tolist(), strict=True)
         if kind in texts
     }
-    unknown, real = kinds.pop(Kind.UNKNOWN), ~(pointed.spans < MASKED / 2)
-    columns = pointed.spans[real], offsets[pointed.first[real], 0], offsets[pointed.last[real], 1]
+    unknown, real = kinds.pop(Kind.UNKNOWN), ~(best.spans < MASKED / 2)
+    columns = best.spans[real], offsets[best.first[real], 0], offsets[best.last[real], 1]
     spans = [
         Candidate(logit, Kind.SPAN, start, end, yesno, followup)
         for logit, start, end in zip(*(each.tolist() for each in columns), strict=True)

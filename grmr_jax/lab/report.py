@@ -10,14 +10,12 @@ from plotly.offline import get_plotlyjs
 from grmr_jax import outputs
 from grmr_jax.data.conversations import Conversation, Dataset, Predictions, Turn
 from grmr_jax.files import parse_json, read_text
-from grmr_jax.lab import figures
-from grmr_jax.lab.figures import Figure
-from grmr_jax.lab.relevance import attention_figures
 from grmr_jax.lab.results import Result, require_same_data
-from grmr_jax.lab.traces import trace_figures
 from grmr_jax.locations import AnyPath, resolved
 from grmr_jax.metrics.scoring import SCORERS, score
 from grmr_jax.modes import usual_modes
+from grmr_jax.readers import figures
+from grmr_jax.readers.figures import Figure
 from grmr_jax.runs.splits import Split
 from grmr_jax.runs.trained import Trained
 
@@ -26,8 +24,8 @@ WRONG_BELOW = 50  # F1.
 
 class Shown(NamedTuple):
     predictions: Predictions  # Made anew, since the official formats hold no offsets.
-    by_conversation: dict[object, list[Figure]]
-    by_turn: dict[str, list[Figure]]
+    by_conversation: Mapping[object, list[Figure]]
+    by_turn: Mapping[str, list[Figure]]
 
 
 @usual_modes()
@@ -77,14 +75,14 @@ def _trained(result: Result, changes: Mapping[str, Any]) -> Trained:
 
 
 def _run(trained: Trained, dataset: Dataset) -> Shown:
-    features = trained.model.recipe.featurise(dataset)
+    features = trained.model.reader_type.featurise(dataset)
     trained.check_features(features.spec)
     split = Split("the report's data", [features])
     predictions = trained.model.evaluate(
         trained.weights, split, trained.unknown_threshold
     ).predictions
-    attention = attention_figures(trained, features, predictions)
-    return Shown(predictions, trace_figures(trained, features), attention)
+    model = trained.model.model_def.bind(trained.weights)
+    return Shown(predictions, *trained.model.reader_type.figures(model, features, predictions))
 
 
 def _curves(results: Mapping[str, Result]) -> list[Figure]:

@@ -1,7 +1,7 @@
 """Finished runs, with the data that they were scored on, in groups that differ only by seed."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,11 +10,13 @@ from grmr_jax.data.conversations import Dataset, Predictions
 from grmr_jax.errors import UserError
 from grmr_jax.lab import sweep
 from grmr_jax.locations import local_folder
-from grmr_jax.readers.recipe import read_prepared
+from grmr_jax.readers import prepared
 from grmr_jax.runs.folder import RunFolder, identity
 from grmr_jax.runs.migrations import data_as_recorded
 
 log = logging.getLogger(__name__)
+
+Load = Callable[..., tuple[Dataset, str]]
 
 
 class Result(NamedTuple):
@@ -33,7 +35,9 @@ class Group(NamedTuple):
     paper: float | None = None
 
 
-def open_result(path: str, split: str, data: Sequence[str] = ()) -> Result:
+def open_result(
+    path: str, split: str, data: Sequence[str] = (), load: Load | None = None
+) -> Result:
     """`data` says where the split's files are, if they have moved."""
     folder = RunFolder(path)
     (config, manifest), finished = folder.read(), folder.result()
@@ -42,7 +46,9 @@ def open_result(path: str, split: str, data: Sequence[str] = ()) -> Result:
     if split not in finished["scores"]:
         raise UserError(f"{path} was not scored on data.{split}. Choose another --split.")
     names = data or getattr(config.data, split)
-    datasets, fingerprints = zip(*(_load(n, *manifest.data[split]) for n in names), strict=True)
+    datasets, fingerprints = zip(
+        *((load or _load)(n, *manifest.data[split]) for n in names), strict=True
+    )
     if list(fingerprints) != manifest.data[split]:
         raise UserError(
             f"{path} was scored on other conversations than {' + '.join(names)} holds now. "
@@ -68,14 +74,14 @@ def require_same_data(results: Sequence[Result]) -> None:
 
 def open_groups(paths: Sequence[str], split: str, data: Sequence[str] = ()) -> list[Group]:
     """A sweep's folder stands for its finished runs. The first group is the baseline."""
-    groups: list[Group] = []
+    groups, load = list[Group](), cache(_load)
     for path in paths:
         for row in sweep.read_rows(path) or [sweep.Row(name="", runs=[path])]:
             for run in row.runs:
                 if row.name and RunFolder(run).result() is None:
                     log.warning("%s failed or is not finished, and is left out.", run)
                 else:
-                    _join(groups, open_result(run, split, data), row)
+                    _join(groups, open_result(run, split, data, load), row)
     if not groups:
         raise UserError(f"{', '.join(paths)} holds no finished run.")
     require_same_data([result for group in groups for result in group.results])
@@ -109,10 +115,9 @@ def _name(group: Group, groups: Sequence[Group]) -> str:
     return str(group.results[0].folder.path)
 
 
-@cache
 def _load(name: str, *recorded: str) -> tuple[Dataset, str]:
     if folder := local_folder(name):
-        dataset = read_prepared(folder)
+        dataset = prepared.read(folder)
     else:
         dataset = data_as_recorded(name, sources.load(name), recorded)
     return dataset, dataset.fingerprint()

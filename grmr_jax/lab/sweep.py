@@ -18,7 +18,7 @@ from grmr_jax.errors import Interrupted, UserError
 from grmr_jax.files import read_json, read_text, write_json
 from grmr_jax.locations import locate
 from grmr_jax.memory.rules import find_rule
-from grmr_jax.runs.config import Config, find_config, parse_overrides, presets
+from grmr_jax.runs.config import Config, find_config, presets
 from grmr_jax.runs.finetune import config_to_train
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.manifest import format_of
@@ -58,18 +58,17 @@ class Job(NamedTuple):
     paper: float | None
     folder: str  # Within the sweep's.
     config: str
-    overrides: list[str]
+    changes: dict[str, Any]
 
     def settings(self) -> Config:
-        return config_to_train(self.config, self.overrides)
+        return config_to_train(self.config, self.changes)
 
 
-def plan(name: str, overrides: Sequence[str], config: str | None = None) -> list[Job]:
+def plan(name: str, given: Mapping[str, Any], config: str | None = None) -> list[Job]:
     """All seeds of a variant, then the next. Every config is checked before any run starts."""
     path = find_config(name, presets("sweeps"))
     expected = "a sweep: config, and any of set, variants, grid and seeds"
     file = validated(SweepFile, parse_yaml(read_text(path, limits.CONFIG), name), name, expected)
-    given = parse_overrides(overrides)
     swept = {*file.grid, *(key for each in file.variants for key in each.set)}
     if "train.seed" in {*swept, *file.set, *given}:
         raise UserError(f"{name}: list the seeds under 'seeds', and not as train.seed.")
@@ -81,18 +80,15 @@ def plan(name: str, overrides: Sequence[str], config: str | None = None) -> list
         assert isinstance(variant, Variant)
         cell = dict(zip(file.grid, values, strict=True))
         title = ", ".join(filter(None, (variant.name or label(variant.set), label(cell)))) or "base"
-        settings = file.set | given | variant.set | cell | {"train.seed": seed}
-        written = [
-            f"{key}={json.dumps(each, ensure_ascii=False)}" for key, each in settings.items()
-        ]
+        settings = file.set | dict(given) | variant.set | cell | {"train.seed": seed}
         folder = f"{_folder_name(title)}/seed-{seed}"
-        jobs.append(Job(title, variant.paper, folder, config or file.config, written))
+        jobs.append(Job(title, variant.paper, folder, config or file.config, settings))
         if len(jobs) > MAX_RUNS:
             raise UserError(f"{name} has more than {MAX_RUNS:,} runs. Split it.")
     require_unique((job.folder.lower() for job in jobs), "the run", name)
     for job in jobs:
-        if (model := job.settings().model).reader == "grmr":
-            find_rule(model.memory, model.memory_settings)
+        if rule := job.settings().model.rule:
+            find_rule(*rule)
     return jobs
 
 
@@ -122,13 +118,13 @@ def run(jobs: Sequence[Job], workdir: str, index: int | None = None) -> list[str
         rows[job.name].runs.append(job.folder)
         # Or the index would give a row's name to a run that was made with other settings.
         if (folder := RunFolder(root / job.folder)).holds_run():
-            folder.check(config_to_train(job.config, job.overrides, str(folder.path)))
+            folder.check(config_to_train(job.config, job.changes, str(folder.path)))
     listed = [row.model_dump() for row in rows.values()]
     write_json(root / INDEX, {"format": FORMAT, "rows": listed})
     for number, job in enumerate(jobs):
         if index in (None, number):
             log.info("Run %d of 0 to %d: %s", number, len(jobs) - 1, job.folder)
-            if _train(job, place := str(root / job.folder)):
+            if train_apart(job, place := str(root / job.folder)):
                 is_finished = RunFolder(place).result() is not None
                 failed.append(place + " (it keeps its earlier result)" * is_finished)
     return failed
@@ -150,10 +146,11 @@ def read_rows(workdir: str) -> list[Row] | None:
     return [row.model_copy(update={"runs": [str(root / run) for run in row.runs]}) for row in rows]
 
 
-def _train(job: Job, workdir: str) -> int:
+def train_apart(job: Job, workdir: str) -> int:
     """Its exit status. A signal is passed on, so that the run saves, and then ends the sweep."""
     command = [sys.executable, "-m", "grmr_jax", "train", "--workdir", workdir]
-    command += [*(f"--set={each}" for each in job.overrides), "--", job.config]
+    command += [f"--set={k}={json.dumps(v, ensure_ascii=False)}" for k, v in job.changes.items()]
+    command += ["--", job.config]
     received: list[int] = []
 
     def pass_on(number: int, _frame: object) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
-from grmr_jax.layers.lone_lstm import unless_alone
+from grmr_jax.layers.cpu import with_single_row_loop
 from grmr_jax.layers.lstm import State, lstm_update
 from grmr_jax.layers.products import product
 
@@ -39,18 +39,18 @@ def _token_loop(inputs: Array, kernel: Array, unroll: int) -> tuple[Array, Array
 
 @partial(jax.custom_jvp, nondiff_argnums=(3, 4))
 def bilstm(
-    inputs: Float[Array, "tokens directions gates"],
-    kernel: Float[Array, "directions hidden gates"],
+    inputs: Float[Array, "tokens 2 gates"],
+    kernel: Float[Array, "2 hidden gates"],
     length: Int[Array, ""],
     dtype: DTypeLike,
     unroll: int,
 ) -> Float[Array, "tokens 2 hidden"]:
     """A forward and a backward LSTM's outputs, from projected inputs that are 0 past `length`."""
 
-    def together(inputs: Array, kernel: Array, _length: Array) -> Array:
+    def loop(inputs: Array, kernel: Array, _length: Array) -> Array:
         return mirror(_token_loop(inputs, kernel, unroll)[0])
 
-    return unless_alone(together, inputs, kernel, length)
+    return with_single_row_loop(loop, inputs, kernel, length)
 
 
 @bilstm.defjvp

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
@@ -58,12 +59,13 @@ class BiRNN(nnx.Module):
         return self._recur(gates, mask).reshape(*mask.shape, -1)
 
     def _recur(
-        self, gates: Float[Array, "tokens directions gates"], mask: Bool[Array, " tokens"]
+        self, gates: Float[Array, "tokens 2 gates"], mask: Bool[Array, " tokens"]
     ) -> Float[Array, "tokens 2 hidden"]:
         if self.recurrent is None:
             return mirror(mingru(mirror(gates)))
         gates = gates.astype(self.dtype)  # The loop waits for them to come from main memory.
-        return bilstm(gates, self.recurrent[...], mask.sum(), self.dtype, self.unroll)
+        unroll = 1 if jax.export.is_symbolic_dim(mask.size) else self.unroll
+        return bilstm(gates, self.recurrent[...], mask.sum(), self.dtype, unroll)
 
     def _project(
         self, part: Float[Array, "tokens width"] | Mixture, kernel: nnx.Param, key: Array | None

@@ -6,7 +6,6 @@ float32 speed. As a primitive of its own, the product's derivatives are products
 under `vmap` a shared weight still gets its gradient from one product over the whole batch.
 """
 
-import math
 import string
 from typing import Any
 
@@ -16,6 +15,8 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
+
+from grmr_jax.layers import cpu
 
 
 def product(
@@ -42,49 +43,6 @@ def _rounded(operand: Array) -> Array:
 
 def _evaluate(left: Array, right: Array, *, spec: str) -> Array:
     return jnp.einsum(spec, _rounded(left), _rounded(right), preferred_element_type=jnp.float32)
-
-
-def _evaluate_on_cpu(left: Array, right: Array, *, spec: str) -> Array:
-    """As a stack of plain matrix products. XLA runs other layouts slowly, and some not at all."""
-    left_term, right_term, out = _terms(spec)
-    sizes = dict(zip(left_term + right_term, left.shape + right.shape, strict=True))
-
-    def transposed_bytes(first: str, second: str) -> int:
-        """Of the first operand and of the result. The kernel reads the second either way round."""
-        operand, result = (math.prod(sizes[index] for index in term) for term in (first, out))
-        return 2 * operand * (first[-1] in out) + 4 * result * (out[-1:] not in second)
-
-    if transposed_bytes(right_term, left_term) < transposed_bytes(left_term, right_term):
-        left, right, left_term, right_term = right, left, right_term, left_term
-    stack = [index for index in out if index in left_term and index in right_term]
-    rows = [index for index in out if index not in right_term]
-    columns = [index for index in out if index not in left_term]
-    summed = [index for index in left_term if index not in out]
-
-    def arranged(operand: Array, term: str, *groups: list[str]) -> Array:
-        if operand.dtype == jnp.bfloat16 and groups == ([], [term[0]], [term[1:]]):
-            return operand  # A matrix that was rounded ahead, which the barrier would copy.
-        moved = _rounded(operand).transpose([term.index(i) for group in groups for i in group])
-        shape = [math.prod(sizes[i] for i in group) for group in groups]
-        return _laid_out(moved).reshape(shape if stack else shape[1:])
-
-    is_turned = right_term[-1] in summed
-    right_groups = (columns, summed) if is_turned else (summed, columns)
-    result = jnp.einsum(
-        "...rs,...cs->...rc" if is_turned else "...rs,...sc->...rc",
-        arranged(left, left_term, stack, rows, summed),
-        arranged(right, right_term, stack, *right_groups),
-        preferred_element_type=jnp.float32,
-    )
-    order = stack + rows + columns
-    if order != list(out):
-        result = _laid_out(result)
-    return result.reshape([sizes[i] for i in order]).transpose(list(map(order.index, out)))
-
-
-def _laid_out(array: Array) -> Array:
-    """Behind a barrier, so that XLA can't fold a transpose back into the product."""
-    return jax.lax.optimization_barrier(array)
 
 
 def _result_shape(left: Any, right: Any, *, spec: str) -> jax.core.ShapedArray:
@@ -117,7 +75,9 @@ _product = Primitive("bfloat16_product")
 _product.def_impl(_evaluate)
 _product.def_abstract_eval(_result_shape)
 mlir.register_lowering(_product, mlir.lower_fun(_evaluate, multiple_results=False))
-mlir.register_lowering(_product, mlir.lower_fun(_evaluate_on_cpu, multiple_results=False), "cpu")
+mlir.register_lowering(
+    _product, mlir.lower_fun(cpu.bfloat16_product, multiple_results=False), "cpu"
+)
 # Rounding the other operand here halves what the backward pass has to keep.
 ad.defjvp(
     _product,

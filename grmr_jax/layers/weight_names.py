@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from grmr_jax.errors import UserError
-from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.model_def import Weights
 from grmr_jax.text.encoders import Architecture
 
 

@@ -11,7 +11,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from grmr_jax.layers.attention import MASKED, masked_softmax
-from grmr_jax.layers.blueprint import Blueprint, Weights
+from grmr_jax.layers.model_def import ModelDef, Weights
 from grmr_jax.layers.pointer import KINDS, Logits
 from grmr_jax.layers.trees import forms, named_arrays, stacked
 from grmr_jax.memory.rule import Encoded, MemoryRule
@@ -24,7 +24,7 @@ class RuleError(AssertionError):
     """Its message says what is wrong with the rule, and what to mend."""
 
 
-class Said(NamedTuple):
+class RuleOutputs(NamedTuple):
     """All of a turn that the rest of the model gets from a rule."""
 
     read: Float[Array, "*turns tokens width"]
@@ -60,23 +60,23 @@ def _check(make: Callable[..., MemoryRule]) -> None:
     noisy = jax.tree.map(lambda leaf: leaf + 0.1 * rng.normal(size=leaf.shape), nnx.state(rule))
     nnx.update(rule, noisy)
     one, other = _conversation(rng), _conversation(rng)
-    said = _step_by_step(rule, *one)
+    outputs = _step_by_step(rule, *one)
 
     altered = jax.tree.map(lambda a, b: np.concatenate([a[:2], b[2:]]), one[1], other[1])
-    other_said = _step_by_step(rule, *other)
-    if not _same(_first(said, 2), _first(_step_by_step(rule, one[0], altered), 2)):
+    other_outputs = _step_by_step(rule, *other)
+    if not _same(_first(outputs, 2), _first(_step_by_step(rule, one[0], altered), 2)):
         raise RuleError(
             "A turn's result depends on later turns or on other conversations, so the rule keeps "
             "state outside of its memory, or draws random numbers. Put all that changes in the "
             "memory that `write` returns."
         )
 
-    blueprint = Blueprint(lambda rngs: make(rngs=rngs))
-    weights = dict(zip(blueprint.shapes, jax.tree.leaves(noisy), strict=True))
+    model_def = ModelDef(lambda rngs: make(rngs=rngs))
+    weights = dict(zip(model_def.shapes, jax.tree.leaves(noisy), strict=True))
     run = jax.jit(
-        lambda weights, *batch: jax.vmap(partial(_scanned, blueprint.bind(weights)))(*batch)
+        lambda weights, *batch: jax.vmap(partial(_scanned, model_def.bind(weights)))(*batch)
     )
-    if not _same(run(weights, *stacked(one, other)), stacked(said, other_said)):
+    if not _same(run(weights, *stacked(one, other)), stacked(outputs, other_outputs)):
         raise RuleError(
             "A compiled batch differs from single steps. Compute from the arguments and the "
             "nnx.Params alone, and make every random weight from `rngs`."
@@ -87,7 +87,7 @@ def _check(make: Callable[..., MemoryRule]) -> None:
         ("question", (one[0], _padded(one[1], rng))),
     ):
         found = run(weights, *stacked(padded))
-        if not _same(stacked(said), found._replace(read=found.read[:, :, :TOKENS])):
+        if not _same(stacked(outputs), found._replace(read=found.read[:, :, :TOKENS])):
             raise RuleError(
                 f"The {part}'s padding changes the result. Its states hold anything, so leave them "
                 "out of each sum, mean and softmax with `mask`, or use `summary`."
@@ -95,15 +95,15 @@ def _check(make: Callable[..., MemoryRule]) -> None:
     _check_gradients(run, weights, one)
 
 
-def _check_gradients(run: Callable[..., Said], weights: Weights, conversation: Any) -> None:
+def _check_gradients(run: Callable[..., RuleOutputs], weights: Weights, conversation: Any) -> None:
     # A batch is filled up with rows of zeros and with empty questions, whose results are not used.
     empty = jax.tree.map(np.zeros_like, conversation)
     batch = stacked(conversation, empty, (conversation[0], empty[1]))
     texts = dict(zip(("the passage", "the question"), batch, strict=True))
 
     def loss(weights: Weights, floats: dict[str, Any]) -> Array:
-        said = run(weights, *(Encoded._make([*floats[key], texts[key].mask]) for key in texts))
-        return sum((jnp.sin(part[0] + 1).sum() for part in said), jnp.zeros(()))
+        outputs = run(weights, *(Encoded._make([*floats[key], texts[key].mask]) for key in texts))
+        return sum((jnp.sin(part[0] + 1).sum() for part in outputs), jnp.zeros(()))
 
     floats = {key: (text.states, text.summary) for key, text in texts.items()}
     gradients, of_texts = jax.jit(jax.grad(loss, (0, 1)))(weights, floats)
@@ -120,7 +120,9 @@ def _check_gradients(run: Callable[..., Said], weights: Weights, conversation: A
         )
 
 
-def _turn(rule: MemoryRule, encoded: Encoded, memory: Any, question: Encoded) -> tuple[Any, Said]:
+def _turn(
+    rule: MemoryRule, encoded: Encoded, memory: Any, question: Encoded
+) -> tuple[Any, RuleOutputs]:
     read = rule.read(memory, encoded, question)
     _require_shape("read", read, encoded.states.shape, "(tokens, width)")
     states = jnp.tanh(read + question.summary)
@@ -137,21 +139,21 @@ def _turn(rule: MemoryRule, encoded: Encoded, memory: Any, question: Encoded) ->
         raise RuleError("`traces` must give a dict from names to JAX arrays.")
     loss = traces.get("loss", jnp.zeros(()))
     _require_shape("traces", loss, (), "a single number as the trace named loss")
-    return observed, Said(read, query, loss)
+    return observed, RuleOutputs(read, query, loss)
 
 
-def _step_by_step(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> Said:
+def _step_by_step(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> RuleOutputs:
     encoded, turns = jax.device_put(encoded), []
     memory = rule.start(encoded)
     for question in zip(*questions, strict=True):
-        memory, said = _turn(rule, encoded, memory, jax.device_put(Encoded(*question)))
-        turns.append(said)
-    if not all(np.isfinite(np.asarray(part)).all() for said in turns for part in said):
+        memory, outputs = _turn(rule, encoded, memory, jax.device_put(Encoded(*question)))
+        turns.append(outputs)
+    if not all(np.isfinite(np.asarray(part)).all() for outputs in turns for part in outputs):
         raise RuleError("`read` or `query` is not finite. Keep divisors and roots away from 0.")
     return stacked(*turns)
 
 
-def _scanned(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> Said:
+def _scanned(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> RuleOutputs:
     return jax.lax.scan(partial(_turn, rule, encoded), rule.start(encoded), questions)[1]
 
 
@@ -187,9 +189,9 @@ def _padded(encoded: Encoded, rng: np.random.Generator) -> Encoded:
     return Encoded._make([states, encoded.summary, mask])
 
 
-def _first(said: Said, turns: int) -> Said:
-    return Said._make(part[:turns] for part in said)
+def _first(outputs: RuleOutputs, turns: int) -> RuleOutputs:
+    return RuleOutputs._make(part[:turns] for part in outputs)
 
 
-def _same(one: Said, other: Said) -> bool:
+def _same(one: RuleOutputs, other: RuleOutputs) -> bool:
     return all(map(partial(np.allclose, rtol=1e-3, atol=1e-4), one, other))

@@ -57,14 +57,14 @@ class GatedMemory(MemoryRule[Gated]):
         self, memory: Gated, encoded: Encoded, question: Encoded
     ) -> Float[Array, "tokens width"]:
         kept = self._kept(memory, question)
-        return kept * memory.passage + (1 - kept) * encoded.states  # Eq. 3
+        return kept * memory.passage + (1 - kept) * encoded.states  # c^P, Eq. 3
 
     def write(self, memory: Gated, passage: Encoded, question: Encoded) -> Gated:
         history, cell, renewed = question.summary, memory.cell, jnp.ones(())
         if self.question_gate and self.question_cell:
             proposal, next_cell = self.question_cell((memory.history, cell), question.summary)
             gate = self.question_gate(passage.summary, question.summary)
-            blended = gate * proposal + (1 - gate) * memory.history  # Eq. 8
+            blended = gate * proposal + (1 - gate) * memory.history  # h^qsum, Eq. 8
             history = jnp.where(memory.started, blended, history)
             cell = jnp.where(memory.started, next_cell, cell)
             renewed = jnp.where(memory.started, gate, renewed)

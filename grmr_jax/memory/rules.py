@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, get_type_hints
 
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from grmr_jax import cache
 from grmr_jax.errors import UserError
+from grmr_jax.memory.compiled import compiled_form
 from grmr_jax.memory.delta import Delta
 from grmr_jax.memory.flow import Flow
 from grmr_jax.memory.gated import GatedMemory
@@ -29,6 +31,19 @@ RULES: dict[str, tuple[type[MemoryRule], dict[str, Any]]] = {
     "slots": (Slots, {}),
     "delta": (Delta, {}),
 }
+_GIVEN: dict[
+    str, type[MemoryRule]
+] = {}  # By a Python program, which may not be able to import them.
+
+
+def name_of(rule: type) -> str:
+    """The name by which a config knows a rule's class from now on."""
+    if not issubclass(rule, MemoryRule):
+        raise UserError(f"model.memory: {rule} is no subclass of grmr_jax.memory.MemoryRule.")
+    if shipped := [name for name, entry in RULES.items() if entry == (rule, {})]:
+        return shipped[0]
+    _GIVEN[name := f"{rule.__module__}:{rule.__qualname__}"] = rule
+    return name
 
 
 def find_rule(name: str, settings: Mapping[str, Any]) -> Callable[..., MemoryRule]:
@@ -41,14 +56,18 @@ def rule_fingerprint(name: str | None) -> str | None:
     """That of the module with a user's rule, but for its comments and layout."""
     if name is None or name in RULES:
         return None
-    try:
-        source = inspect.getsource(sys.modules[_imported(name).__module__])
-    except (OSError, TypeError, KeyError):  # As in a notebook.
-        return "unknown"
-    return cache.digest(ast.unparse(ast.parse(source)))
+    rule = _imported(name)
+    # A notebook has no source file, and a script's holds much else that may change.
+    if rule.__module__ != "__main__" and "<locals>" not in rule.__qualname__:
+        with suppress(OSError, TypeError, KeyError):
+            source = inspect.getsource(sys.modules[rule.__module__])
+            return cache.digest(ast.unparse(ast.parse(source)))
+    return cache.digest(compiled_form(rule))
 
 
 def _imported(name: str) -> type[MemoryRule]:
+    if name in _GIVEN:
+        return _GIVEN[name]
     if not {".", ":"} & set(name):
         raise UserError(
             f"model.memory: there is no rule {name!r}. Choose from {', '.join(RULES)}, "

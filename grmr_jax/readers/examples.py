@@ -41,6 +41,7 @@ class Example(Protocol):
     """One row of a batch: a passage's tokens, and the turns that are asked about them."""
 
     granularity: ClassVar[Shape]  # Its shape is padded to multiples of this.
+    has_many_shapes: ClassVar[bool]  # If so, unplanned input is padded further, to compile less.
 
     @property
     def passage(self) -> str: ...
@@ -72,6 +73,17 @@ def collate(examples: Sequence[Example], batch: Batch, rows: range) -> tuple[Any
     for row, example in enumerate(chosen):
         targets[row, : len(example.turns)] = example.targets
     return stacked(*inputs), Targets(*np.moveaxis(targets, -1, 0))
+
+
+def stack(examples: Sequence[Example], padding: int = 0) -> tuple[Any, Targets]:
+    """One batch of all, with `padding` tokens more than the longest has."""
+    tokens, *others = np.max([each.shape for each in examples], axis=0).tolist()
+    batch = Batch(np.arange(len(examples)), Shape(tokens + padding, *others))
+    return collate(examples, batch, range(len(examples)))
+
+
+def input_bytes(example: Example) -> int:
+    return sum(leaf.nbytes for leaf in jax.tree.leaves(example.inputs(example.shape)))
 
 
 def pad(array: np.ndarray, *lengths: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A bundle: a folder that holds a trained model, and needs neither its run nor any cache."""
 
-import shutil
+import re
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -9,18 +9,20 @@ from safetensors.numpy import load_file
 from grmr_jax import cache, limits
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
-from grmr_jax.files import read_json, read_text
-from grmr_jax.layers.blueprint import Weights
+from grmr_jax.files import copy, read_json, read_text
+from grmr_jax.layers.model_def import Weights
 from grmr_jax.layers.trees import forms
 from grmr_jax.locations import AnyPath, is_url
+from grmr_jax.readers import registry
 from grmr_jax.runs.config import Config, stored_config
 from grmr_jax.runs.manifest import Manifest, Snapshot, format_of, require_agreement
 from grmr_jax.runs.migrations import in_32_bits
 from grmr_jax.settings import Settings
-from grmr_jax.text import pieces, vectors
+from grmr_jax.text import pieces
 
 FORMAT = 3
-HEADER, CONFIG, WEIGHTS, VECTORS = "bundle.json", "config.yaml", "model.safetensors", "vectors"
+HEADER, CONFIG, WEIGHTS = "bundle.json", "config.yaml", "model.safetensors"
+CARD = "README.md"
 
 
 class Header(Settings):
@@ -29,7 +31,7 @@ class Header(Settings):
     unknown_threshold: float
     max_answer_tokens: int
     scores: dict[str, dict[str, float]]
-    pipeline: str | None  # The name and version of the spaCy pipeline that GRMR needs.
+    pipeline: str | None  # The name and version of a spaCy pipeline that it needs.
     manifest: Manifest
     files: dict[str, str] = {}  # The SHA-256 of every other file.
 
@@ -51,16 +53,9 @@ class Bundle:
         config = stored_config(file)
         require_agreement(config, self.header.manifest, self.path)
         if self.header.manifest.encoder:
-            self._verify(pieces.FILE)
-        if config.model.reader == "bert":
-            return config, self.header.manifest
-        found = {}
-        if not vectors.is_random(config.features.vectors):
-            self._verify(*(f"{VECTORS}/{name}" for name in vectors.FILES))
-            found["features.vectors"] = str((self.path / VECTORS).absolute())
-        named = Path(config.features.spacy)
-        if self.header.pipeline and named.is_absolute() and not named.exists():
-            found["features.spacy"] = self.header.pipeline.partition(" ")[0]  # As a package.
+            self._verified(pieces.FILE)
+        reader_type = registry.find(config.model.reader)
+        found = reader_type.read_bundle(config.features, self.header.pipeline, self._verified)
         return config.updated(found), self.header.manifest
 
     def snapshot(self, shapes: Weights) -> Snapshot:
@@ -70,7 +65,7 @@ class Bundle:
                 f"{file} is larger than {CONFIG} calls for. Undo any change to the model's "
                 "settings there, or export it again."
             )
-        self._verify(WEIGHTS)
+        self._verified(WEIGHTS)
         try:
             weights = in_32_bits(load_file(self.path / WEIGHTS))
         except (SafetensorError, TypeError, KeyError, ValueError) as error:
@@ -83,25 +78,25 @@ class Bundle:
         header = self.header
         return Snapshot(header.step, weights, header.unknown_threshold, header.scores)
 
-    def _verify(self, *names: str) -> None:
-        for name in names:
-            file = self.path / name
-            if not file.is_file() or cache.sha256(file) != self.header.files.get(name):
-                fault = "damaged: its checksum is wrong" if file.exists() else "missing"
-                raise UserError(f"{file} is {fault}. Copy the bundle again, or export it again.")
+    def _verified(self, name: str) -> Path:
+        file = self.path / name
+        if not file.is_file() or cache.sha256(file) != self.header.files.get(name):
+            fault = "damaged: its checksum is wrong" if file.exists() else "missing"
+            raise UserError(f"{file} is {fault}. Copy the bundle again, or export it again.")
+        return file
 
 
 def _local_copy(bucket: AnyPath) -> Path:
     """In the cache, since weights and word vectors are mapped into memory."""
-    known = HEADER, CONFIG, WEIGHTS, pieces.FILE, *(f"{VECTORS}/{name}" for name in vectors.FILES)
 
     def download(folder: Path) -> None:
         sums = read_header(bucket).files
-        for name in filter(lambda name: name == HEADER or name in sums, known):
+        for name in HEADER, *sums:
+            if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
+                raise UserError(f"{bucket / HEADER} lists {name!r}, which is no file of a bundle.")
             (folder / name).parent.mkdir(exist_ok=True)
-            with (bucket / name).open("rb") as source, (folder / name).open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-            if name not in (HEADER, CONFIG) and cache.sha256(folder / name) != sums[name]:
+            copy(bucket / name, folder / name)
+            if name not in (HEADER, CONFIG, CARD) and cache.sha256(folder / name) != sums[name]:
                 raise UserError(f"{bucket / name} has the wrong checksum. Export it again.")
 
     texts = [read_text(bucket / name, limits.HEADER) for name in (HEADER, CONFIG)]

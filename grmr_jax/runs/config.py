@@ -1,37 +1,32 @@
-"""The root config: from a preset or a YAML file, with `KEY=VALUE` overrides."""
+"""The root config: from a preset or a YAML file, with some keys changed."""
 
 import difflib
-import logging
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, SerializeAsAny, ValidationError, field_validator
 
 from grmr_jax import limits
 from grmr_jax.data.sources import is_split
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_text
 from grmr_jax.inference.config import AnswerConfig
-from grmr_jax.locations import AnyPath, absolute, is_url, locate, on_disk
-from grmr_jax.readers.bert.config import BertConfig
-from grmr_jax.readers.grmr.config import GrmrConfig
+from grmr_jax.locations import AnyPath, absolute, is_url, local_folder, locate, on_disk
+from grmr_jax.memory.rules import name_of
+from grmr_jax.readers import registry
+from grmr_jax.readers.config import ModelConfig
 from grmr_jax.runs.migrations import BEFORE_THE_KEY
-from grmr_jax.runs.plain_yaml import parse_yaml
+from grmr_jax.runs.plain_yaml import parse_yaml, to_yaml
 from grmr_jax.settings import Section, Settings, listed
 from grmr_jax.text.config import FeatureConfig
-from grmr_jax.training.config import BERT_RECIPE, TrainConfig
-
-log = logging.getLogger(__name__)
+from grmr_jax.training.config import TrainConfig
 
 Sources = Annotated[tuple[str, ...], BeforeValidator(listed)]
 # From the keys that the user wrote, to the defaults that a stored model gives the others.
 Inherit = Callable[[Mapping[str, Any]], dict[str, Any]]
-_NAMES = "data.", "features.", "model.encoder", "train.init_from"
 _RULE_SETTINGS = "model.memory_settings"
 
 
@@ -49,13 +44,19 @@ class DataConfig(Section):
 class Config(Settings):
     data: DataConfig = DataConfig()
     features: FeatureConfig = FeatureConfig()
-    model: GrmrConfig | BertConfig = Field(default=GrmrConfig(), discriminator="reader")
+    model: SerializeAsAny[ModelConfig]
     answers: AnswerConfig = AnswerConfig()
     train: TrainConfig = TrainConfig()
 
+    @field_validator("model", mode="before")
+    @classmethod
+    def by_reader(cls, section: Any) -> ModelConfig:
+        return registry.find(dict(section)["reader"]).CONFIG.model_validate(section)
+
     @property
     def rule(self) -> str | None:
-        return self.model.memory if self.model.reader == "grmr" else None
+        """The name of the model's memory rule, if it has one."""
+        return self.model.rule[0] if self.model.rule else None
 
     def flat(self) -> dict[str, Any]:
         return dict(_flatten(self.model_dump(mode="json")))
@@ -63,7 +64,7 @@ class Config(Settings):
     def updated(self, changes: Mapping[str, Any], origin: object = "--set") -> "Config":
         """This config with other values for some dotted keys."""
         known, sections = self.flat(), self.model_dump()
-        for key, value in changes.items():
+        for key, value in plain(changes).items():
             within, _, setting = key.rpartition(".")
             if within == _RULE_SETTINGS and within in known:
                 others = sections["model"]["memory_settings"]
@@ -76,7 +77,7 @@ class Config(Settings):
             return Config.model_validate(sections)
         except ValidationError as error:
             fault = error.errors()[0]
-            key = ".".join([str(part) for part in fault["loc"] if part not in DEFAULTS][:2])
+            key = ".".join(map(str, fault["loc"][:2]))
             given = f" is {changes[key]!r}" if key in changes else ""
             cause = fault["msg"].removeprefix("Value error, ")
             raise UserError(f"{origin}: {key}{given}: {cause}.") from error
@@ -95,14 +96,33 @@ class Config(Settings):
         named = flat.keys() & {"features.spacy", "features.vectors", "model.encoder"}
         if parent := self.train.init_from:  # Also once it is gone.
             data["train.init_from"] = absolute(parent)
-        return self.updated(data | {key: anchored(flat[key]) for key in named if flat[key]})
+        data |= {key: anchored(flat[key]) for key in named if flat[key]}
+        if pipeline := local_folder(self.features.spacy):  # Only its real path is trusted later.
+            data["features.spacy"] = str(pipeline.resolve())
+        return self.updated(data)
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        return to_yaml(self.model_dump(mode="json"))
 
 
-# Each reader's defaults are its paper's recipe.
-DEFAULTS = {"grmr": Config(), "bert": Config(model=BertConfig(), train=BERT_RECIPE)}
+def defaults(reader: object = None) -> Config:
+    """A reader's own, which follow its paper."""
+    reader_type = registry.find(reader or registry.SHIPPED[0])
+    model = reader_type.CONFIG.model_validate({})
+    return Config(model=model, train=TrainConfig(**reader_type.TRAINING))
+
+
+def plain(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """With names in place of the paths and the rule's class that a Python program may give."""
+
+    def named(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(named, value))
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        return name_of(value) if isinstance(value, type) else value
+
+    return {key: named(value) for key, value in changes.items()}
 
 
 def presets(kind: str = "") -> dict[str, Path]:
@@ -122,9 +142,11 @@ def find_config(name: str, known: Mapping[str, Path]) -> AnyPath:
     return known[name]
 
 
-def load_config(name: str, overrides: Iterable[str] = (), inherit: Inherit | None = None) -> Config:
+def load_config(
+    name: str, changes: Mapping[str, Any] = {}, inherit: Inherit | None = None
+) -> Config:
     """Read the YAML file or preset `name`. Keys that it leaves out keep their defaults."""
-    written, changes = _read_keys(find_config(name, presets()), name), parse_overrides(overrides)
+    written, changes = _read_keys(find_config(name, presets()), name), plain(changes)
     inherited = inherit(written | changes) if inherit else {}
     return _completed(inherited | written, name, changes)
 
@@ -136,31 +158,8 @@ def stored_config(path: AnyPath) -> Config:
 
 
 def earlier_defaults(reader: object) -> dict[str, Any]:
-    own = DEFAULTS.get(str(reader), Config()).flat()
+    own = defaults(reader).flat()
     return {key: value for key, value in BEFORE_THE_KEY.items() if key in own}
-
-
-def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
-    changes: dict[str, Any] = {}
-    for override in overrides:
-        key, equals, value = override.partition("=")
-        if not equals:
-            raise UserError(f"--set {override}: write KEY=VALUE, as in train.epochs=3.")
-        if (key := key.strip()).startswith("data.") and key in changes:
-            log.warning("Only the last --set %s counts. Give several files as [A, B].", key)
-        changes[key] = _value(key, value, f"--set {override}")
-    return changes
-
-
-def _value(key: str, text: str, origin: str) -> Any:
-    """A name is taken as it is typed, though YAML would see a comment, a number or a date in it."""
-    is_name = key.startswith(_NAMES)
-    if is_name and os.path.exists(text) and text != "null":  # noqa: PTH110  It never raises.
-        return text
-    if text.lstrip().startswith(("[", '"', "'")) or text.strip() in ("", "null", "~"):
-        return parse_yaml(text, origin, as_text=is_name)
-    is_plain = re.fullmatch(r"\s*([\w.+-]+|\{.*\})\s*", text, re.DOTALL)
-    return parse_yaml(text, origin) if is_plain and not is_name else text.strip()
 
 
 def _read_keys(path: AnyPath, name: str) -> dict[str, Any]:
@@ -171,10 +170,8 @@ def _read_keys(path: AnyPath, name: str) -> dict[str, Any]:
 
 
 def _completed(written: dict[str, Any], name: str, changes: Mapping[str, Any]) -> Config:
-    reader = str((written | dict(changes)).get("model.reader", "grmr"))
-    if reader not in DEFAULTS:
-        raise UserError(f"model.reader is {reader!r}. Choose from {', '.join(DEFAULTS)}.")
-    return DEFAULTS[reader].updated(written | {"model.reader": reader}, name).updated(changes)
+    config = defaults((written | dict(changes)).get("model.reader"))
+    return config.updated(written | {"model.reader": config.model.reader}, name).updated(changes)
 
 
 def _flatten(sections: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
@@ -186,8 +183,8 @@ def _flatten(sections: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _suggestion(key: str, known: Iterable[str]) -> str:
-    for reader, config in DEFAULTS.items():
-        if key in config.flat():
+    for reader in registry.names():
+        if key in defaults(reader).flat():
             return f"It is a setting of model.reader={reader}."
     same_name = [each for each in known if each.split(".")[1] == key.split(".")[-1]]
     nearest = same_name or difflib.get_close_matches(key, list(known), n=1, cutoff=0)

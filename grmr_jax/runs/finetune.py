@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 
 from grmr_jax.errors import UserError
-from grmr_jax.layers.blueprint import Weights
-from grmr_jax.locations import absolute, locate
-from grmr_jax.readers.recipe import Recipe
+from grmr_jax.layers.model_def import Weights
+from grmr_jax.locations import Name, absolute, locate
+from grmr_jax.readers.config import Spec
+from grmr_jax.readers.contract import ReaderType
+from grmr_jax.runs import reader_types
 from grmr_jax.runs.config import Config, earlier_defaults, load_config
 from grmr_jax.runs.folder import RunFolder
-from grmr_jax.runs.recipes import recipe_to_train
+from grmr_jax.runs.model import Model
 from grmr_jax.runs.trained import Trained, find_model
-from grmr_jax.runs.trust import require_named, require_outside_pipeline
+from grmr_jax.runs.trust import require_trusted
 
 log = logging.getLogger(__name__)
 
 _INHERITED = "model.", "features."
 
 
-def config_to_train(name: str, overrides: Iterable[str], workdir: str | None = None) -> Config:
+def config_to_train(name: str, changes: Mapping[str, Any], workdir: Name | None = None) -> Config:
     """The model's settings and features that the config leaves out are those of its parent."""
 
     def defaults(written: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,15 +40,12 @@ def config_to_train(name: str, overrides: Iterable[str], workdir: str | None = N
         known = (stored := store.read()[0]).flat()
         if written.get("model.reader") not in (None, known["model.reader"]):
             return {}
-        if "features.spacy" not in written:
-            require_outside_pipeline(stored, store)
-        if "model.memory" not in written:
-            require_named(known.get("model.memory"), store)
-        elif written["model.memory"] != known.get("model.memory"):
+        require_trusted(stored, store, named=written)
+        if written.get("model.memory", stored.rule) != stored.rule:
             known.pop("model.memory_settings", None)
         return {key: value for key, value in known.items() if key.startswith(_INHERITED)}
 
-    config = load_config(name, overrides, defaults)
+    config = load_config(name, changes, defaults)
     if name == "finetune" and not config.train.init_from:
         raise UserError("Name the model to start from: --set train.init_from=MODEL")
     return config
@@ -75,7 +74,7 @@ class Parent:
         self.config, self.manifest = trained.config, trained.manifest
         self.unknown_threshold = trained.unknown_threshold
         self.max_answer_tokens = trained.model.max_tokens
-        self._recipe, self._weights = trained.model.recipe, trained.arrays()
+        self._model, self._weights = trained.model, trained.arrays()
 
     @staticmethod
     def of(config: Config, folder: RunFolder | None = None) -> "Parent | None":
@@ -91,28 +90,28 @@ class Parent:
             )
         return parent
 
-    def recipe(self, config: Config) -> Recipe:
+    def reader_type_for(self, config: Config) -> ReaderType:
         """With the parent's own encoder, nothing is downloaded."""
         if config.model.encoder != self.config.model.encoder:
-            return recipe_to_train(config)
-        return recipe_to_train(config, self._recipe.encoder, self.manifest.hears_unknown_as)
+            return reader_types.to_train(config)
+        encoder = self._model.reader_type.encoder
+        return reader_types.to_train(config, encoder, self.manifest.hears_unknown_as)
 
-    def plan(self, config: Config, shapes: Weights, recipe: Recipe, spec: Any) -> "Transfer":
-        theirs, ours = self._recipe.vocabularies(self.manifest.features), recipe.vocabularies(spec)
-        if config.model.reader == "grmr" and spec.encoder != self.manifest.encoder:
-            shapes = {
-                name: each for name, each in shapes.items() if not name.startswith("encoder.")
-            }
+    def plan(self, config: Config, model: Model, spec: Spec) -> "Transfer":
         offered = {_without_feedback(name): weight for name, weight in self._weights.items()}
-        whole, rows = {}, {}
-        for name, wanted in shapes.items():
+        whole, rows, shapes = {}, {}, dict(model.model_def.shapes)
+        for name, wanted in model.model_def.shapes.items():
+            ours, theirs = model.role(name), self._model.role(name)
+            if ours.origin != theirs.origin:
+                del shapes[name]
+                continue
             found = offered.pop(_without_feedback(name), None)
             if found is None or found.shape[1:] != wanted.shape[1:]:
                 continue
-            if ours.get(name) != theirs.get(name):
-                shared = sorted(ours[name].keys() & theirs[name].keys())
-                taken = found[np.array([theirs[name][each] for each in shared], int)]
-                rows[name] = np.array([ours[name][each] for each in shared], int), taken
+            if ours.rows and theirs.rows and ours.rows != theirs.rows:
+                shared = sorted(ours.rows.keys() & theirs.rows.keys())
+                taken = found[np.array([theirs.rows[each] for each in shared], int)]
+                rows[name] = np.array([ours.rows[each] for each in shared], int), taken
             elif found.shape == wanted.shape:
                 whole[name] = found
         if 2 * (len(whole) + len(rows)) < len(shapes):
@@ -123,8 +122,12 @@ class Parent:
                 f"fit this model. It has {', '.join(f'{key}={before[key]}' for key in keys)}. "
                 "Start from the preset finetune, which takes the model's settings from it."
             )
-        if getattr(spec, "vectors", None) != getattr(self.manifest.features, "vectors", None):
-            log.warning("%s read other word vectors, so it has much to relearn.", self.location)
+        if other := sorted(spec.differences(self.manifest.features) & spec.SOURCES):
+            log.warning(
+                "%s had other features (%s), so it has much to relearn.",
+                self.location,
+                ", ".join(other),
+            )
         return Transfer(self.location, whole, rows, sorted(offered))
 
 

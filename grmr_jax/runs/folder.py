@@ -14,7 +14,7 @@ from grmr_jax.data.layouts import LAYOUTS
 from grmr_jax.data.records import Record, validated
 from grmr_jax.errors import UserError
 from grmr_jax.files import parse_json, read_json, read_text, write_json, write_text
-from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.model_def import Weights
 from grmr_jax.locations import AnyPath, Name, locate
 from grmr_jax.metrics.scoring import plain_scores
 from grmr_jax.runs.config import Config, stored_config
@@ -25,7 +25,7 @@ from grmr_jax.training import hosts
 FORMAT = 4
 # These don't make a run another run. What they name is compared by its content.
 _INCIDENTAL = (
-    *("data.", "features.", "model.encoder", "model.remat", "model.unroll"),
+    *("data.", "features.", "model.encoder"),
     *("train.accumulate", "train.shard_state", "train.log_", "train.save_", "train.profile_"),
     "train.init_from",
 )
@@ -79,7 +79,7 @@ class RunFolder:
         if manifest and config.train.init_from and not manifest.parent:  # It outlived its parent.
             manifest = manifest.model_copy(update={"parent": stored.parent})
         before, now = identity(recorded, stored), identity(config, manifest or stored)
-        keys = now if before.keys() == now.keys() else ["model.reader"]
+        keys = now if recorded.model.reader == config.model.reader else ["model.reader"]
         differences = [
             _CONTENT.get(key) or f"{key} is {before[key]!r} there and {now[key]!r} here"
             for key in keys
@@ -177,7 +177,8 @@ class RunFolder:
 
 def identity(config: Config, manifest: Manifest) -> dict[str, Any]:
     """All that makes a run the run that it is."""
-    settings = {k: v for k, v in config.flat().items() if not k.startswith(_INCIDENTAL)}
+    incidental = *_INCIDENTAL, *(f"model.{key}" for key in config.model.INCIDENTAL)
+    settings = {k: v for k, v in config.flat().items() if not k.startswith(incidental)}
     content = {f"data.{split}": manifest.data.get(split) for split, _ in config.data}
     content |= manifest.model_dump(include={"features", "rule", "parent"})
     return settings | {f"content.{name}": value for name, value in content.items()}

@@ -1,16 +1,18 @@
 """What a model takes from its data, beside what its config says."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import Discriminator, Tag
+from pydantic import SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from grmr_jax.data.conversations import Dataset, Layout
 from grmr_jax.data.quac import CANNOTANSWER
 from grmr_jax.errors import UserError
-from grmr_jax.layers.blueprint import Weights
-from grmr_jax.readers.grmr.config import FeatureSpec
+from grmr_jax.layers.model_def import Weights
+from grmr_jax.readers import registry
+from grmr_jax.readers.config import Spec
 from grmr_jax.runs.config import Config
+from grmr_jax.runs.migrations import with_reader
 from grmr_jax.settings import Count, Settings
 from grmr_jax.text.encoders import EncoderSpec
 
@@ -21,18 +23,10 @@ class Source(Settings):
     conversations: int | None = None
 
 
-def _reader_of(features: Any) -> str:
-    """So that a fault is reported against the right one of the two."""
-    is_bert = isinstance(features, dict) and "architecture" in features
-    return "bert" if is_bert or isinstance(features, EncoderSpec) else "grmr"
-
-
 class Manifest(Settings):
+    reader: str
     data: dict[str, list[str]]  # The fingerprints of each split's data sets.
-    features: Annotated[
-        Annotated[FeatureSpec, Tag("grmr")] | Annotated[EncoderSpec, Tag("bert")],
-        Discriminator(_reader_of),
-    ]
+    features: SerializeAsAny[Spec]
     max_answer_tokens: Count
     dialog_acts: bool
     sources: dict[str, list[Source]] = {}  # By split. "earlier" is what `parent` was trained on.
@@ -42,9 +36,16 @@ class Manifest(Settings):
     unknown_word: str | None = None  # How its parent heard "unknown" in the history, if not so.
     signatures: list[str] = []  # Of all conversations that it or its parents were trained on.
 
+    _named = model_validator(mode="before")(with_reader)
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def by_reader(cls, features: Any, known: ValidationInfo) -> Spec:
+        return registry.find(known.data.get("reader")).SPEC.model_validate(features)
+
     @property
     def encoder(self) -> EncoderSpec | None:
-        return self.features if isinstance(self.features, EncoderSpec) else self.features.encoder
+        return self.features.encoder_spec()
 
     @property
     def spans_only(self) -> bool:
@@ -83,9 +84,8 @@ class Snapshot(NamedTuple):
 
 def require_agreement(config: Config, manifest: Manifest, origin: object) -> None:
     """Else an edited config could build another model, or fetch an encoder of its choice."""
-    is_bert = isinstance(manifest.features, EncoderSpec)
-    stated = config.model.reader == "bert", bool(config.model.encoder)
-    if stated != (is_bert, bool(manifest.encoder)):
+    stated = config.model.reader, bool(config.model.encoder)
+    if stated != (manifest.reader, bool(manifest.encoder)):
         raise UserError(
             f"{origin}: config.yaml has another model.reader or model.encoder than the model was "
             "trained with. Undo the change."

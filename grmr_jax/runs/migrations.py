@@ -17,7 +17,16 @@ BEFORE_THE_KEY = {
     "model.pointer_query": "memory",
     "model.gate_rate": 1.0,
     "model.attention_inputs": "raw",
+    "model.history_padding": "masked",
 }
+
+
+def with_reader(manifest: Any) -> Any:
+    """Manifests before run format 4 don't name their reader, which was one of two."""
+    if not isinstance(manifest, dict) or "reader" in manifest:
+        return manifest
+    is_bert = isinstance(features := manifest.get("features"), dict) and "architecture" in features
+    return {"reader": "bert" if is_bert else "grmr", **manifest}
 
 
 def in_32_bits(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:

@@ -11,13 +11,14 @@ from grmr_jax.data.layouts import LAYOUTS
 from grmr_jax.inference.decoding import Choice, KindTexts
 from grmr_jax.inference.predictor import Predictor
 from grmr_jax.inference.threshold import decide, tune_threshold
-from grmr_jax.layers.blueprint import Blueprint, Weights
+from grmr_jax.layers.model_def import ModelDef, Weights
 from grmr_jax.layers.pointer import Logits
 from grmr_jax.metrics.scoring import Scores, score
 from grmr_jax.modes import usual_modes
+from grmr_jax.readers.config import HistoryMode
+from grmr_jax.readers.contract import Features, ReaderType, Role
 from grmr_jax.readers.examples import IGNORED, Example, Targets
 from grmr_jax.readers.loss import answer_loss
-from grmr_jax.readers.recipe import Features, HistoryMode, Recipe
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.manifest import Manifest
 from grmr_jax.runs.splits import Split
@@ -33,32 +34,36 @@ class Evaluation(NamedTuple):
 
 
 class Model:
-    def __init__(self, config: Config, manifest: Manifest, recipe: Recipe) -> None:
-        self.recipe, self._manifest = recipe, manifest
-        self.devices = Devices(config.train.rows_at_once, recipe.max_cpu_devices)
+    def __init__(self, config: Config, manifest: Manifest, reader_type: ReaderType) -> None:
+        self.reader_type, self._manifest = reader_type, manifest
+        self.devices = Devices(config.train.rows_at_once)
         self.dtype = self.devices.dtype(config.model.precision)
         build = partial(
-            recipe.build,
+            reader_type.build,
             manifest.features,
             dialog_acts=manifest.dialog_acts,
             dtype=self.dtype,
             platform=self.devices.platform,
         )
-        self.blueprint = Blueprint(lambda rngs: build(rngs=rngs))
+        self.model_def = ModelDef(lambda rngs: build(rngs=rngs))
         self.max_tokens = config.answers.max_tokens or manifest.max_answer_tokens
         self._predict = Predictor(self.logits, self.max_tokens, self.devices)
         self._fixed_threshold = config.answers.unknown_threshold
+        self._heard = config.model.heard
         self._dialog_act_weight = config.train.dialog_act_weight
 
+    def role(self, weight: str) -> Role:
+        return self.reader_type.role(weight, self._manifest.features)
+
     def logits(self, weights: Weights, inputs: Any, keys: PRNGKeyArray | None = None) -> Logits:
-        logits, _traces = self.blueprint.bind(weights)(inputs, keys)
+        logits, _traces = self.model_def.bind(weights)(inputs, keys)
         return logits
 
     def loss(
         self, weights: Weights, batch: tuple[Any, Targets], keys: PRNGKeyArray
     ) -> tuple[Array, Array]:
         inputs, targets = batch
-        logits, traces = self.blueprint.bind(weights)(inputs, keys)
+        logits, traces = self.model_def.bind(weights)(inputs, keys)
         total, turns = answer_loss(logits, targets, self._dialog_act_weight)
         if "loss" in traces:
             total += traces["loss"].sum(where=targets.start != IGNORED)
@@ -79,27 +84,27 @@ class Model:
         if not features.conversations:
             return {}
         texts = self.kind_texts(features.dataset.layout)
-        predict = partial(self._predict, weights, texts=texts, widen=self.recipe.recurring)
+        predict = partial(self._predict, weights, texts=texts, recurring=True)
         return self._converse([features], predict, threshold)
 
     def evaluate(
         self, weights: Weights, split: Split, threshold: float | None, history: HistoryMode = "gold"
     ) -> Evaluation:
         """Score `split`. Without a threshold here or in the config, one is tuned."""
-        dataset, recipe = split.scored, self.recipe
+        dataset, reader_type = split.scored, self.reader_type
         predict = partial(self._predict, weights, texts=self.kind_texts(dataset.layout))
         threshold = self.threshold(threshold)
         if history == "predicted":
             assert threshold is not None  # It decides what the later turns see.
             choices = self._converse(split.parts, predict, threshold)
         else:
-            choices = predict(recipe.examples(split.parts))
+            choices = predict(reader_type.examples(split.parts))
         if threshold is None:
             threshold = tune_threshold(dataset, choices)
         predictions = decide(choices, threshold)
         scores = score(dataset, predictions) | {"unknown_threshold": threshold}
         scores["trained_on"] = sum(map(self._manifest.trained_on, split.datasets))
-        if seen := recipe.history(history):
+        if seen := self._heard(history):
             scores["history"] = seen
         return Evaluation(dataset, predictions, scores)
 
@@ -110,6 +115,8 @@ class Model:
         threshold: float,
     ) -> dict[str, Choice]:
         choices: dict[str, Choice] = {}
-        for examples in self.recipe.rounds(features, lambda t: choices[t.id].answer(threshold)):
+        for examples in self.reader_type.rounds(
+            features, lambda t: choices[t.id].answer(threshold)
+        ):
             choices.update(predict(examples))
         return choices

@@ -8,9 +8,10 @@ from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset
 from grmr_jax.errors import UserError
 from grmr_jax.locations import local_folder
-from grmr_jax.readers.recipe import Features, Recipe
+from grmr_jax.readers.contract import Features, ReaderType
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.migrations import data_as_recorded
+from grmr_jax.runs.reader_types import check_passages
 from grmr_jax.text import coverage
 
 
@@ -31,7 +32,7 @@ class Split:
 
 
 def open_splits(
-    wanted: dict[str, Sequence[str]], recipe: Recipe, recorded: Collection[str] = ()
+    wanted: dict[str, Sequence[str]], reader_type: ReaderType, recorded: Collection[str] = ()
 ) -> dict[str, Split]:
     """Featurise each named list of sources. All is read and checked before the slow work.
 
@@ -40,19 +41,17 @@ def open_splits(
     folders = {name: local_folder(name) for names in wanted.values() for name in names}
     raw = [name for name, folder in folders.items() if not folder]
     if raw:
-        recipe.check_sources()
+        reader_type.check_sources()
     datasets = {
         name: data_as_recorded(name, sources.load(name, report=True), recorded) for name in raw
     }
     for name, dataset in datasets.items():
         sources.require_answers(dataset, name)
-        recipe.check(dataset, name)
-    opened = {
-        name: recipe.open(folder or recipe.prepare(datasets[name]))
-        for name, folder in folders.items()
-    }
+        check_passages(reader_type, dataset, name)
+    opened = {name: reader_type.open(folder or datasets[name]) for name, folder in folders.items()}
     for name, features in opened.items():
-        coverage.report(features.dataset.with_turns(), recipe.coverage(features), name)
+        if features.coverage:
+            coverage.report(features.dataset.with_turns(), features.coverage(), name)
     return {
         split: Split(" + ".join(names), [opened[name] for name in names])
         for split, names in wanted.items()
@@ -61,11 +60,11 @@ def open_splits(
 
 
 def open_run_splits(
-    config: Config, recipe: Recipe, recorded: Collection[str] = ()
+    config: Config, reader_type: ReaderType, recorded: Collection[str] = ()
 ) -> dict[str, Split]:
     if not config.data.train:
         raise UserError("data.train is empty. Name the training data: --set data.train=FILE")
-    splits = open_splits(dict(config.data), recipe, recorded)
+    splits = open_splits(dict(config.data), reader_type, recorded)
     first, *others = (part for split in splits.values() for part in split.parts)
     for other in others:
         if other.spec != first.spec:

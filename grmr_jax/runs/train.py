@@ -10,19 +10,20 @@ from typing import Any
 from grmr_jax.data.plan import largest
 from grmr_jax.data.sources import write_predictions
 from grmr_jax.errors import UserError
-from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.model_def import Weights
+from grmr_jax.layers.weight_names import load_pretrained
 from grmr_jax.locations import Name
 from grmr_jax.memory.rules import rule_fingerprint
 from grmr_jax.metrics.scoring import plain_scores
 from grmr_jax.modes import usual_modes
+from grmr_jax.readers.contract import ReaderType
 from grmr_jax.readers.examples import IGNORED, collate, plan_batches
-from grmr_jax.readers.recipe import Recipe
+from grmr_jax.runs import reader_types
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.finetune import Parent
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.manifest import Manifest, Source
 from grmr_jax.runs.model import Evaluation, Model
-from grmr_jax.runs.recipes import recipe_of_run, recipe_to_train
 from grmr_jax.runs.splits import Split, open_run_splits
 from grmr_jax.runs.trust import remember_named
 from grmr_jax.training import hosts, loop
@@ -36,15 +37,15 @@ def train(config: Config, workdir: Name) -> dict[str, Any]:
     """Start or resume the run in `workdir`. Gives the best checkpoint's step and its scores."""
     folder = RunFolder(workdir)
     parent = Parent.of(config, folder)
-    recipe = _recipe(config, parent, folder)
+    reader_type = _reader_type(config, parent, folder)
     folder.check(config)
     stored = folder.read()[1] if folder.holds_run() else None
     recorded = [*chain.from_iterable(stored.data.values())] if stored else []
-    splits = open_run_splits(config, recipe, recorded)
+    splits = open_run_splits(config, reader_type, recorded)
     held_out = {name: split for name, split in splits.items() if name != "train"}
     for split in held_out.values():
         _ = split.scored  # Data that can't be scored should fail now, not after an epoch.
-    manifest = _manifest(config, splits, recipe, parent)
+    manifest = _manifest(config, splits, parent)
     folder.check(config, manifest)
     remember_named(config, folder)
     if result := folder.result():
@@ -52,9 +53,9 @@ def train(config: Config, workdir: Name) -> dict[str, Any]:
         return result
 
     manifest = stored or manifest  # Its parent may be gone.
-    model, on_dev = Model(config, manifest, recipe), dict[int, Evaluation]()
+    model, on_dev = Model(config, manifest, reader_type), dict[int, Evaluation]()
     task = _task(config, model, splits, on_dev, _first_weights(config, model, manifest, parent))
-    with folder.claim(config, manifest, recipe.files()):
+    with folder.claim(config, manifest, reader_types.encoder_files(reader_type)):
         loop.train(task, config.train, model.devices, folder.path)
         result = _report(folder, model, held_out, on_dev)
         if (before := hosts.as_on_first(folder.first_f1())) is not None:
@@ -63,17 +64,15 @@ def train(config: Config, workdir: Name) -> dict[str, Any]:
     return result
 
 
-def _recipe(config: Config, parent: Parent | None, folder: RunFolder) -> Recipe:
+def _reader_type(config: Config, parent: Parent | None, folder: RunFolder) -> ReaderType:
     if parent:
-        return parent.recipe(config)
+        return parent.reader_type_for(config)
     if config.train.init_from:  # This run goes on from a checkpoint.
-        return recipe_of_run(config, folder.read()[1], folder.path)
-    return recipe_to_train(config)
+        return reader_types.of_trained(config, folder.read()[1], folder.path)
+    return reader_types.to_train(config)
 
 
-def _manifest(
-    config: Config, splits: dict[str, Split], recipe: Recipe, parent: Parent | None
-) -> Manifest:
+def _manifest(config: Config, splits: dict[str, Split], parent: Parent | None) -> Manifest:
     sources = {
         name: [
             Source(
@@ -89,12 +88,13 @@ def _manifest(
     datasets = splits["train"].datasets
     answers = (turn.answer for dataset in datasets for turn in dataset.turns())
     has_acts = any(answer and (answer.yesno or answer.followup) for answer in answers)
-    inherited_length = parent.max_answer_tokens if parent else 0
+    lengths = (part.max_answer_tokens for part in splits["train"].parts)
     signatures = {each.signature() for dataset in datasets for each in dataset.with_turns()}
     return Manifest(
+        reader=config.model.reader,
         data={name: [each.fingerprint() for each in s.datasets] for name, s in splits.items()},
         features=splits["train"].parts[0].spec,
-        max_answer_tokens=max(*map(recipe.max_answer_tokens, datasets), inherited_length),
+        max_answer_tokens=max(*lengths, parent.max_answer_tokens if parent else 0),
         dialog_acts=has_acts and config.train.dialog_act_weight > 0,
         sources=sources,
         rule=rule_fingerprint(config.rule),
@@ -109,15 +109,15 @@ def _first_weights(
     config: Config, model: Model, manifest: Manifest, parent: Parent | None
 ) -> Callable[[], Weights]:
     """Files are read now, before the run's folder is touched, in case one is faulty."""
-    recipe, shapes = model.recipe, model.blueprint.shapes
-    draw = partial(model.blueprint.init, config.train.seed)
-    if config.train.init_from is None:
-        return partial(draw, recipe.pretrained(shapes))
-    if parent is None:
+    encoder, draw = model.reader_type.encoder, partial(model.model_def.init, config.train.seed)
+    if config.train.init_from and not parent:
         return partial(_refuse_to_start, config.train.init_from)
-    transfer = parent.plan(config, shapes, recipe, manifest.features)
-    pretrained = {} if manifest.encoder == parent.manifest.encoder else recipe.pretrained(shapes)
-    return lambda: transfer.onto(draw(pretrained))
+    transfer = parent.plan(config, model, manifest.features) if parent else None
+    pretrained = {}
+    if encoder and not (parent and parent.manifest.encoder == manifest.encoder):
+        sizes = encoder.spec.architecture
+        pretrained = load_pretrained(encoder.weights, sizes, model.model_def.shapes)
+    return lambda: transfer.onto(draw(pretrained)) if transfer else draw(pretrained)
 
 
 def _refuse_to_start(parent: str) -> Weights:
@@ -134,16 +134,16 @@ def _task(
     init: Callable[[], Weights],
 ) -> loop.Task:
     """Its evaluations go into `on_dev` by their step, so that the best needn't be made again."""
-    recipe = model.recipe
-    examples = recipe.training_examples(splits["train"].parts, config.train.seed)
+    reader_type = model.reader_type
+    examples = reader_type.training_examples(splits["train"].parts, config.train.seed)
     plan = plan_batches(examples, config.train.batch_size, config.train.shapes)
     padding = plan.padding(model.devices.rows * config.train.accumulate)
     turns = sum(len(example.turns) for example in examples)
-    weights = sum(shape.size for shape in model.blueprint.shapes.values())
+    weights = sum(shape.size for shape in model.model_def.shapes.values())
     log.info("Training %s weights on %s in %s.", f"{weights:,}", model.devices, model.dtype)
     log.info(
         "%d %s in %d batches. Shapes to compile: %d. Padding: %.0f%% of the work.",
-        *(turns, recipe.UNIT, len(plan), len(plan.groups), 100 * padding),
+        *(turns, reader_type.UNIT, len(plan), len(plan.groups), 100 * padding),
     )
     starts = (zip(each.turns, each.targets[:, 0], strict=True) for each in examples)
     if lost := {turn.id for turn, start in chain.from_iterable(starts) if start == IGNORED}:
@@ -154,7 +154,7 @@ def _task(
         return plain_scores(on_dev[step].scores)
 
     return loop.Task(
-        shapes=model.blueprint.shapes,
+        shapes=model.model_def.shapes,
         init=init,
         loss=model.loss,
         steps_per_epoch=len(plan),
@@ -162,8 +162,8 @@ def _task(
         largest=largest,
         make_batch=partial(collate, examples),
         evaluate=evaluate if "dev" in splits else None,
-        rate_factor=recipe.rate_factor,
-        unit=recipe.UNIT,
+        rate_factor=lambda weight: model.role(weight).rate,
+        unit=reader_type.UNIT,
         padding=padding,
         is_pretrained=config.train.init_from is not None,
     )
@@ -172,7 +172,7 @@ def _task(
 def _report(
     folder: RunFolder, model: Model, splits: dict[str, Split], on_dev: dict[int, Evaluation]
 ) -> dict[str, Any]:
-    trained, scores = folder.snapshot(model.blueprint.shapes), {}
+    trained, scores = folder.snapshot(model.model_def.shapes), {}
     weights = model.devices.place(trained.weights)
     for name, split in splits.items():
         known = on_dev.get(trained.step) if name == "dev" else None

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -9,25 +10,21 @@ from typing import Any
 import numpy as np
 
 from grmr_jax.errors import UserError
-from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.model_def import Weights
 from grmr_jax.locations import Name, locate
 from grmr_jax.memory.rules import rule_fingerprint
 from grmr_jax.modes import usual_modes
-from grmr_jax.runs import bundle
+from grmr_jax.readers.config import Spec
+from grmr_jax.runs import bundle, reader_types
 from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.model import Model
-from grmr_jax.runs.recipes import recipe_of_run
-from grmr_jax.runs.trust import require_named, require_outside_pipeline
-from grmr_jax.settings import Settings
+from grmr_jax.runs.trust import require_trusted
 
 log = logging.getLogger(__name__)
 
-_ADJUSTABLE = (
-    *("answers.", "features.", "model.precision", "model.selection", "model.unroll"),
-    *("train.batch_size", "train.accumulate"),
-)
+_ADJUSTABLE = "answers.", "features.", "model.precision", "train.batch_size", "train.accumulate"
 
 
 def find_model(location: Name) -> RunFolder | Bundle:
@@ -41,15 +38,12 @@ class Trained:
         self.store, self.changes = find_model(location), dict(changes or {})
         stored, self.manifest = self.store.read()
         self.config = _adjusted(stored, self.changes)
-        if "features.spacy" not in self.changes:
-            require_outside_pipeline(stored, self.store)
-        if "model.memory" not in self.changes:
-            require_named(stored.rule, self.store)
-        if self.manifest.rule and self.manifest.rule != rule_fingerprint(stored.rule):
+        require_trusted(stored, self.store, named=self.changes)
+        if self.manifest.rule and self.manifest.rule != rule_fingerprint(self.config.rule):
             log.warning("The code of %s has changed since this model was trained.", stored.rule)
-        recipe = recipe_of_run(self.config, self.manifest, self.store.path)
-        self.model = Model(self.config, self.manifest, recipe)
-        self.step, weights, tuned, self.scores = self.store.snapshot(self.model.blueprint.shapes)
+        reader_type = reader_types.of_trained(self.config, self.manifest, self.store.path)
+        self.model = Model(self.config, self.manifest, reader_type)
+        self.step, weights, tuned, self.scores = self.store.snapshot(self.model.model_def.shapes)
         self.weights = self.model.devices.place(weights)
         self.unknown_threshold = self.model.threshold(tuned)
 
@@ -63,7 +57,7 @@ class Trained:
         rounded: dict[str, Any] = {
             name: np.asarray(weight).astype(self.model.dtype)
             for name, weight in self.weights.items()
-            if weight.dtype != self.model.dtype and self.model.recipe.is_large_kernel(name)
+            if weight.dtype != self.model.dtype and self.model.role(name).is_large_kernel
         }
         return self.weights | self.model.devices.place(rounded)
 
@@ -79,12 +73,10 @@ class Trained:
             digest.update(np.ascontiguousarray(array, "<f4").data)
         return digest.hexdigest()
 
-    def check_features(self, found: Settings) -> None:
-        differing = {
-            name for name, value in found if value != getattr(self.manifest.features, name)
-        }
+    def check_features(self, found: Spec) -> None:
+        differing = found.differences(self.manifest.features)
         chosen = any(key.startswith("features.") for key in self.changes)
-        if chosen and differing and differing <= {"pipeline", "vectors"}:
+        if chosen and differing and differing <= found.SOURCES:
             log.warning("These features are not those that the model was trained with.")
         elif differing:
             pipeline = isinstance(self.store, Bundle) and self.store.header.pipeline
@@ -97,12 +89,14 @@ class Trained:
 
 
 def _adjusted(stored: Config, changes: Mapping[str, Any]) -> Config:
-    config = stored.updated(changes)
-    before = stored.flat()
+    config, before = stored.updated(changes), stored.flat()
+    own = (f"model.{key}" for key in (*stored.model.ADJUSTABLE, *stored.model.INCIDENTAL))
+    adjustable = *_ADJUSTABLE, *own
+    # A user's rule may have moved to another module, as from a notebook to a file.
+    if len({re.split("[:.]", each.rule or "")[-1] for each in (stored, config)}) == 1:
+        before["model.memory"] = config.rule
     for key, value in config.flat().items():
-        if not key.startswith(_ADJUSTABLE) and value != before.get(key):
-            raise UserError(
-                f"--set {key}: that was fixed in training. A trained model can change answers.*, "
-                f"features.*, {', '.join(_ADJUSTABLE[2:])}."
-            )
+        if not key.startswith(adjustable) and value != before.get(key):
+            listed = ", ".join(each + "*" * each.endswith(".") for each in adjustable)
+            raise UserError(f"{key} was fixed in training. This model can change {listed}.")
     return config

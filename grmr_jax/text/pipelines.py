@@ -4,6 +4,7 @@ import configparser
 import glob
 import importlib.util
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,19 +12,12 @@ from typing import TYPE_CHECKING
 from grmr_jax import cache
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json
-from grmr_jax.locations import on_disk
+from grmr_jax.locations import local_folder, on_disk
 
 if TYPE_CHECKING:
     from spacy.language import Language
 
 BLANK = "blank:"
-
-# Other registries and components can open further pipelines, or a plug-in's pickled weights.
-_PLAIN_REGISTRIES = "@architectures", "@scorers", "@tokenizers", "@vectors"
-_PLAIN_COMPONENTS = (
-    *("tok2vec", "tagger", "morphologizer", "parser", "senter", "sentencizer", "ner"),
-    *("attribute_ruler", "entity_ruler", "lemmatizer", "trainable_lemmatizer"),
-)
 
 
 def find(name: str) -> Path | None:
@@ -64,30 +58,43 @@ def title(name: str) -> str:
     return f"{meta['lang']}_{meta['name']} {meta['version']}"
 
 
-def is_custom_folder(name: str) -> bool:
-    """Whether this is a folder whose pipeline calls for more than spaCy's standard parts."""
-    folder = find(name)
-    if not folder or not folder.is_relative_to(on_disk(name)):  # A package is the user's choice.
+def is_harmless(name: str, model: Path | None) -> bool:
+    """Whether a stored `model` may load this pipeline without asking.
+
+    An installed one is the user's own choice. A folder must be named by its real path, lie outside
+    the model, and call for no code but spaCy's.
+    """
+    if re.fullmatch(rf"{BLANK}\w+", name) or (name.isidentifier() and not local_folder(name)):
+        return True
+    if (folder := on_disk(name)) != Path(os.path.realpath(folder)):
         return False
-    if not importlib.util.find_spec("spacy"):  # Then nothing can load it.
+    if model and folder.is_relative_to(model.resolve()):
         return False
-    from spacy.util import load_config
+    found = find(name)
+    return not (found and importlib.util.find_spec("spacy")) or _is_spacys_own(found)
+
+
+def _is_spacys_own(folder: Path) -> bool:
+    """Callbacks and sourced components are not, since they open further pipelines."""
+    import spacy
+
+    def is_own(setting: object, key: str = "") -> bool:
+        if key in ("source", "@callbacks"):
+            return False
+        if key == "factory" or key.startswith("@"):
+            function = spacy.registry.get(
+                "factories" if key == "factory" else key[1:], str(setting)
+            )
+            return function.__module__.partition(".")[0] in ("spacy", "spacy_legacy")
+        if isinstance(setting, dict):
+            return all(is_own(value, name) for name, value in setting.items())
+        return not isinstance(setting, list) or all(map(is_own, setting))
 
     try:
-        config = load_config(folder / "config.cfg", interpolate=True)
-    except (configparser.Error, ValueError):
-        return True
-    return not _is_plain([config.get("nlp"), config.get("components")])
-
-
-def _is_plain(setting: object, key: str = "") -> bool:
-    if key.startswith("@"):
-        return key in _PLAIN_REGISTRIES and str(setting).startswith(("spacy.", "spacy-legacy."))
-    if key in ("factory", "source"):
-        return key == "factory" and setting in _PLAIN_COMPONENTS
-    if isinstance(setting, dict):
-        return all(_is_plain(value, name) for name, value in setting.items())
-    return not isinstance(setting, list) or all(map(_is_plain, setting))
+        config = spacy.util.load_config(folder / "config.cfg", interpolate=True)
+        return is_own([config.get("nlp"), config.get("components")])
+    except (configparser.Error, ValueError):  # An unknown function too.
+        return False
 
 
 def load(name: str, key: str, exclude: Iterable[str] = ()) -> "Language":

@@ -13,7 +13,7 @@ from orbax.checkpoint.path import step as orbax_step
 
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json
-from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.model_def import Weights
 from grmr_jax.locations import AnyPath
 from grmr_jax.training import hosts
 from grmr_jax.training.orbax_paths import for_orbax
@@ -61,7 +61,7 @@ class Checkpoints:
             _load(path, parts)
         except Exception as error:
             fault = _first_line(error)
-        if hosts.highest(bool(fault)).tolist() != [0]:
+        if hosts.highest(bool(fault)) != [0]:
             raise UserError(
                 f"A checkpoint can't be written to {self._folder} and read back: "
                 f"{fault or 'another host has failed'}\nNo step was taken. Choose a --workdir that "
@@ -131,7 +131,7 @@ class Checkpoints:
                 raise
             except Exception as error:
                 fault = _first_line(error)
-            if hosts.highest(bool(fault)).tolist() == [0]:
+            if hosts.highest(bool(fault)) == [0]:
                 return saved, parts
             cause = fault or "another host could not read it"
             log.warning("The checkpoint %s is damaged: %s", self._path(saved.step), cause)

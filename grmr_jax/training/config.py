@@ -66,17 +66,3 @@ class TrainConfig(Section):
     def total_steps(self, steps_per_epoch: int) -> int:
         by_epochs = self.epochs and self.epochs * steps_per_epoch
         return min(filter(None, (by_epochs, self.max_steps)))
-
-
-BERT_RECIPE = TrainConfig(
-    epochs=None,
-    max_steps=58_000,
-    batch_size=12,
-    shapes=4,
-    optimizer="adamw",
-    learning_rate=3e-5,
-    warmup=0.1,
-    schedule="linear",
-    weight_decay=0.01,
-    clip_norm=1.0,
-)

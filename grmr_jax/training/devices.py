@@ -1,7 +1,5 @@
 """The devices that a batch is split over, their precision, and compiling for them."""
 
-import contextlib
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,24 +11,21 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
 
 from grmr_jax.ahead import in_background
-from grmr_jax.files import compiled_programs
 from grmr_jax.modes import usual_modes
 
 T = TypeVar("T")
 
 AXIS = "rows"
 SPLIT, SHARED = jax.P(AXIS), jax.P()
-_PATIENCE = "xla_cpu_collective_call_terminate_timeout_seconds"
 _LAUNCH = threading.Lock()
 
 
 class Devices:
     """Each takes an equal share of a batch's rows. `rows` is how many they take at once."""
 
-    def __init__(self, rows: int, max_cpu_devices: int = 1) -> None:
-        configure_jax(max_cpu_devices)
+    def __init__(self, rows: int) -> None:
         # Every host must take part, even one that gets nothing but padding.
-        self.mesh = mesh_of(jax.devices() if jax.process_count() > 1 else jax.devices()[:rows])
+        self.mesh = _mesh_of(jax.devices() if jax.process_count() > 1 else jax.devices()[:rows])
         self.rows = -(-rows // self.mesh.size) * self.mesh.size
         self.shared = NamedSharding(self.mesh, SHARED)
         self._first = self.mesh.local_devices[0]
@@ -105,8 +100,10 @@ class Devices:
         return self.platform != "cuda" or float(self._first.compute_capability) >= 8
 
 
-def launching(program: Callable[..., T]) -> Callable[..., T]:
-    """For threads. Programs that reach two devices in opposite orders would wait for ever."""
+def launched_in_turn(program: Callable[..., T]) -> Callable[..., T]:
+    """Lets one thread start a program at a time. Two that reach the devices in opposite orders
+    would wait for each other for ever.
+    """
 
     def launch(*arguments: Any) -> T:
         with _LAUNCH:
@@ -115,26 +112,7 @@ def launching(program: Callable[..., T]) -> Callable[..., T]:
     return launch
 
 
-def mesh_of(devices: Sequence[Any], axis: str = AXIS) -> Mesh:
+def _mesh_of(devices: Sequence[Any]) -> Mesh:
     """In the hosts' order, so that each host's rows of a batch are neighbours."""
     ordered = sorted(devices, key=lambda device: device.process_index)
-    return Mesh(ordered, (axis,), axis_types=(AxisType.Auto,))
-
-
-def configure_jax(max_cpu_devices: int) -> None:
-    """Defaults for whatever the user has not chosen."""
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(compiled_programs()))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    flags = os.environ.get("XLA_FLAGS", "")
-    if _PATIENCE not in flags:
-        # By default XLA aborts the process when one CPU device waits a minute for another.
-        os.environ["XLA_FLAGS"] = f"{flags} --{_PATIENCE}=86400".strip()
-    if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags:
-        # Cores become devices with rows of their own, unless the program has computed already.
-        with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", min(_cores(), max_cpu_devices))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return Mesh(ordered, (AXIS,), axis_types=(AxisType.Auto,))

@@ -29,7 +29,7 @@ def check_fit(step: jax.stages.Compiled, devices: Devices) -> None:
     sizes = step.memory_analysis()
     if devices.platform == "cpu" and sizes:
         each = sizes.argument_size_in_bytes + sizes.temp_size_in_bytes
-        needed, present = each * len(devices.mesh.local_devices), _main_memory()
+        needed, present = each * len(devices.mesh.local_devices), main_memory()
         if needed > present:
             raise _shortage(f"A step needs {needed / 2**30:.1f} GiB of {present / 2**30:.1f}")
 
@@ -45,7 +45,7 @@ def explained() -> Iterator[None]:
         raise _shortage(str(error).splitlines()[0].rstrip(".")) from error
 
 
-def _main_memory() -> int:
+def main_memory() -> int:
     limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
     return psutil.virtual_memory().total if limit == "max" else int(limit)
 

@@ -39,6 +39,6 @@ def pending() -> int:
 
 def check() -> None:
     """Stop here if any host has had a signal. All hosts must call it."""
-    [number] = hosts.highest(pending()).tolist()
+    [number] = hosts.highest(pending())
     if number:
         raise Interrupted(number)

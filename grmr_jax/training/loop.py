@@ -15,7 +15,7 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from grmr_jax.errors import Interrupted, UserError
-from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.model_def import Weights
 from grmr_jax.locations import AnyPath
 from grmr_jax.progress import progress
 from grmr_jax.training import board, footprint, hosts, interrupts
@@ -89,20 +89,19 @@ class _Training:
         bar = progress(None, "Training", "steps", initial=self._step, total=self._last, delay=0)
         with bar:
             for batch in batches:
-                # Asked ahead of the step, the other hosts' answer doesn't wait for it.
+                # All hosts must agree. Asked after the step, they would wait for it to end.
                 minutes = (time.monotonic() - saved_at) / 60
-                wishes = hosts.highest(interrupts.pending(), minutes > config.save_minutes)
+                signal, overdue = hosts.highest(interrupts.pending(), minutes > config.save_minutes)
                 meter.add(self._step + 1, self._advance(batch))
                 bar.update()
 
-                signal, overdue = wishes.tolist()
                 stops = bool(signal) or meter.diverged
                 saves = (
                     stops or overdue or self._step % config.save_every == 0 or self._ends_epoch()
                 )
                 if not (saves or self._step % config.log_every == 0):
                     continue
-                self._log(meter.summary(), bar, flush=saves)
+                self._log(meter.summary(), bar, flush=bool(saves))
                 if saves:
                     self._checkpoints.save(self._step, self._state)
                     saved_at = time.monotonic()
@@ -139,7 +138,7 @@ class _Training:
         a_whole_epoch = islice(self._requests(), 2 * self._task.steps_per_epoch)
         for request in self._task.largest(a_whole_epoch):
             padding = self._devices.split(self._task.make_batch(request, past_the_end))
-            self._state = self._stepper.rehearse(self._state, padding)
+            self._state = self._stepper.dry_run(self._state, padding)
 
     def _requests(self) -> Iterator[Any]:
         """Those of the steps that are left."""

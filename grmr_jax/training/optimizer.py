@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import optax
 
-from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.model_def import Weights
 from grmr_jax.training.config import TrainConfig
 
 
@@ -28,12 +28,12 @@ def optimizer(
         """Biases and norms don't decay."""
         return {name: weight.ndim > 1 for name, weight in weights.items()}
 
-    def hasten(updates: Weights, _weights: Weights) -> Weights:
+    def at_own_rates(updates: Weights, _weights: Weights) -> Weights:
         return {name: update * rate_factor(name) for name, update in updates.items()}
 
     rule = optax.adamw if config.optimizer == "adamw" else optax.adamaxw
     return optax.chain(
         optax.clip_by_global_norm(config.clip_norm),
         rule(1.0, weight_decay=config.weight_decay, mask=matrices),
-        optax.stateless(hasten),
+        optax.stateless(at_own_rates),
     )

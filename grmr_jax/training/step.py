@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from grmr_jax.layers.blueprint import Weights
+from grmr_jax.layers.model_def import Weights
 from grmr_jax.training import footprint
 from grmr_jax.training.config import TrainConfig
 from grmr_jax.training.devices import AXIS, SHARED, Devices
@@ -74,8 +74,8 @@ class Stepper:
     def trace(self, state: State, batch: Any) -> jax.stages.Traced:
         return self._jitted.trace(state, batch, 0, self._config.seed)
 
-    def rehearse(self, state: State, padding: Any) -> State:
-        """A step on nothing but padding needs all of a real one's memory, and changes nothing."""
+    def dry_run(self, state: State, padding: Any) -> State:
+        """A step on nothing but padding, which needs a real one's memory and changes nothing."""
         footprint.check_fit(self.trace(state, padding).lower().compile(), self._devices)
         return jax.block_until_ready(self(state, padding, 0))[0]
 

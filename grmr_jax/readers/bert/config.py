@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
-from grmr_jax.settings import Count, Precision, Rate, Section, Size, listed
+from grmr_jax.readers.config import HistoryMode, ModelConfig, Spec
+from grmr_jax.settings import Count, Rate, Size, listed
+from grmr_jax.text.encoders import EncoderSpec
 
 MethodName = Literal[
     "none", "phqa", "pha", "hae", "poshae", "att_phqa", "att_pha", "impfeat", "markers"
@@ -18,8 +20,10 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 Methods = Annotated[tuple[MethodName, ...], BeforeValidator(listed), AfterValidator(_distinct)]
 
 
-class BertConfig(Section):
+class BertConfig(ModelConfig):
     """With `model.reader=bert`. Lengths are in word pieces."""
+
+    ADJUSTABLE = ("selection",)
 
     reader: Literal["bert"] = "bert"
     encoder: str = "google-bert/bert-base-uncased"
@@ -28,8 +32,6 @@ class BertConfig(Section):
     """On states, to the nearest 1/256."""
     attention_dropout: Rate = 0.1
     """On attention weights, likewise."""
-    precision: Precision = "auto"
-    """As for GRMR."""
 
     window: Size = 384
     """The most that the encoder reads at once, question included."""
@@ -52,9 +54,34 @@ class BertConfig(Section):
     """ImpFeat's `d`, in Eq. 1."""
     attention_inputs: Literal["normalised", "raw"] = "normalised"
     """What `U` is applied to in Eq. 1. With raw embeddings the attention starts out uniform."""
+    history_padding: Literal["attended", "masked"] = "attended"
+    """Whether Eq. 2 runs over the history's padding, which draws the words that match nothing."""
     turn_ages: bool = False
     """Extends ImpFeat with a learned vector for [each turn's age](bert.md#turn-ages)."""
     selection: Literal["top", "off", "random"] = "top"
     """ImpFeat's selection of turns."""
     selected_turns: Count = 3
     """ImpFeat's `s`."""
+
+    def heard(self, asked: HistoryMode) -> HistoryMode:
+        return asked
+
+
+class BertSpec(Spec, EncoderSpec):
+    def encoder_spec(self) -> EncoderSpec:
+        return EncoderSpec(**dict(self))
+
+
+# The ImpFeat paper's recipe.
+TRAINING = {
+    "epochs": None,
+    "max_steps": 58_000,
+    "batch_size": 12,
+    "shapes": 4,
+    "optimizer": "adamw",
+    "learning_rate": 3e-5,
+    "warmup": 0.1,
+    "schedule": "linear",
+    "weight_decay": 0.01,
+    "clip_norm": 1.0,
+}

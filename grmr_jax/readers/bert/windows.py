@@ -49,6 +49,7 @@ class Window:
     """Its arrays are made when a batch needs them, since a data set has very many windows."""
 
     granularity: ClassVar[Shape] = Shape(tokens=32, turns=1, question_tokens=1)
+    has_many_shapes: ClassVar[bool] = False  # None is longer than model.window.
 
     prompt: Prompt
     part: slice  # Of the prompt's passage.

@@ -1,17 +1,20 @@
 """GRMR's settings, and the sizes that it takes from its features."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import JsonValue, NonNegativeFloat, PositiveFloat
 
-from grmr_jax.settings import Count, Precision, Rate, Section, Settings, Size
+from grmr_jax.readers.config import HistoryMode, ModelConfig, Spec
+from grmr_jax.readers.turns import Remat
+from grmr_jax.settings import Count, Rate, Size
 from grmr_jax.text.encoders import EncoderSpec
 
-Remat = Literal["turn", "keep_products", "none"]
 
-
-class GrmrConfig(Section):
+class GrmrConfig(ModelConfig):
     """With `model.reader=grmr`, the default."""
+
+    INCIDENTAL = "remat", "unroll"
+    USES_FEATURES = True
 
     reader: Literal["grmr"] = "grmr"
     hidden: Size = 128
@@ -41,16 +44,28 @@ class GrmrConfig(Section):
     gate_rate: PositiveFloat = 0.02
     """Multiplies the learning rate of the gates of Eq. 3 and 8, which at the full rate can shut
     before the memory is of any use."""
-    precision: Precision = "auto"
-    """Of the large products' operands. `auto` is bfloat16 where the hardware has it."""
     remat: Remat = "turn"
     """What is [stored of a turn](accelerators.md#memory) for the backward pass."""
     unroll: Count = 1
     """Tokens in one pass of an LSTM's loop. More than 128 count as 128."""
 
+    @property
+    def rule(self) -> tuple[str, dict[str, Any]]:
+        return self.memory, self.memory_settings
 
-class FeatureSpec(Settings):
-    """What a model must find unchanged in any features that it reads."""
+    @property
+    def max_cpu_devices(self) -> int:
+        """A token loop keeps one core busy. Each device holds a copy of all weights, though."""
+        return 2 if self.encoder else 8
+
+    def heard(self, asked: HistoryMode) -> HistoryMode | None:
+        return (
+            None if self.feedback == "none" else asked if self.feedback == "gold" else "predicted"
+        )
+
+
+class FeatureSpec(Spec):
+    SOURCES = {"pipeline", "vectors"}
 
     pipeline: str  # Fingerprints.
     vectors: str
@@ -58,3 +73,6 @@ class FeatureSpec(Settings):
     pos_tags: tuple[str, ...]
     ner_tags: tuple[str, ...]
     encoder: EncoderSpec | None = None
+
+    def encoder_spec(self) -> EncoderSpec | None:
+        return self.encoder

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from grmr_jax.layers.transformer import Transformer
 from grmr_jax.readers.examples import pad
-from grmr_jax.readers.grmr.inputs import Pieces
+from grmr_jax.readers.grmr.inputs import EncoderWindows
 from grmr_jax.text.pieces import Ids, PieceTokenizer
 from grmr_jax.text.spans import Offsets
 
@@ -36,7 +36,7 @@ class Aligner:
         """Tokens and pieces are padded to one length, so that batches need no more shapes."""
         return max(len(aligned.firsts), len(aligned.ids) + self._margins)
 
-    def inputs(self, aligned: Aligned, length: int) -> Pieces:
+    def inputs(self, aligned: Aligned, length: int) -> EncoderWindows:
         """Windows that don't overlap, and are cut at the same places whatever the padding."""
         before, _, after = self._frame
         room, size = self._window - self._margins, min(length, self._window)
@@ -46,7 +46,7 @@ class Aligner:
         mask = np.arange(size) < np.array(list(map(len, rows)))[:, None]
         windows, places = np.divmod(aligned.firsts, room)
         firsts = (windows * size + len(before) + places).astype(np.int32)
-        return Pieces._make([ids, mask, pad(firsts, length)])
+        return EncoderWindows._make([ids, mask, pad(firsts, length)])
 
 
 class LayerMix(nnx.Module):
@@ -57,7 +57,7 @@ class LayerMix(nnx.Module):
         self.logits = nnx.Param(jnp.zeros(layers))
 
     def __call__(
-        self, encoder: Transformer, pieces: Pieces, key: PRNGKeyArray | None
+        self, encoder: Transformer, pieces: EncoderWindows, key: PRNGKeyArray | None
     ) -> Float[Array, "tokens width"]:
         def read(ids: Array, mask: Array, number: Array) -> list[Array]:
             own = None if key is None or self.frozen else jax.random.fold_in(key, number)

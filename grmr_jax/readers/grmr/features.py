@@ -13,10 +13,10 @@ from grmr_jax.data.conversations import Conversation, Dataset, chunked
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, write_json
 from grmr_jax.progress import progress
+from grmr_jax.readers import prepared
 from grmr_jax.readers.grmr.columns import Columns, Vocabulary, tabulate
 from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.readers.grmr.featuriser import Featuriser, GrmrExample
-from grmr_jax.readers.recipe import CONVERSATIONS, Features, read_prepared
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.npy import appending
@@ -39,9 +39,9 @@ def prepare(dataset: Dataset, config: FeatureConfig) -> Path:
     return cache.cached("grmr", inputs, lambda folder: _build(folder, dataset, config))
 
 
-def open_features(folder: Path) -> Features:
+def open_features(folder: Path) -> tuple[Dataset, FeatureSpec, list[GrmrExample]]:
     """Needs neither spaCy nor the word vectors."""
-    dataset, header = read_prepared(folder), folder / "features.json"
+    dataset, header = prepared.read(folder), folder / "features.json"
     if not (header.exists() and read_json(header)["format"] == FORMAT):
         raise UserError(
             f"{folder} was prepared for another reader or release. Run `grmr prepare` again."
@@ -56,7 +56,7 @@ def open_features(folder: Path) -> Features:
         GrmrExample(conversation.passage, conversation.turns, Columns(*own), table)
         for conversation, *own in zip(dataset.with_turns(), *columns, strict=True)
     ]
-    return Features(folder, FeatureSpec(**read_json(header)["spec"]), dataset, examples)
+    return dataset, FeatureSpec(**read_json(header)["spec"]), examples
 
 
 def _build(folder: Path, dataset: Dataset, config: FeatureConfig) -> None:
@@ -75,7 +75,7 @@ def _build(folder: Path, dataset: Dataset, config: FeatureConfig) -> None:
             bar.update(len(chunk))
 
     np.save(folder / "vectors", featuriser.look_up(list(vocabulary)))
-    (folder / CONVERSATIONS).write_bytes(dataset.to_json())
+    prepared.write(folder, dataset)
     write_json(
         folder / "features.json",
         {"format": FORMAT, "spec": featuriser.spec.model_dump(mode="json")},

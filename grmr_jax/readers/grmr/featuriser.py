@@ -14,7 +14,7 @@ from grmr_jax.readers.examples import pad
 from grmr_jax.readers.grmr.columns import Columns, tabulate
 from grmr_jax.readers.grmr.config import FeatureSpec
 from grmr_jax.readers.grmr.context import Aligned, Aligner
-from grmr_jax.readers.grmr.inputs import Inputs, Passage, Pieces, Question
+from grmr_jax.readers.grmr.inputs import EncoderWindows, Inputs, Passage, Question
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.spans import Offsets
@@ -24,6 +24,7 @@ from grmr_jax.text.tokens import Tokenizer, Tokens, exact_matches
 @dataclass(frozen=True)
 class GrmrExample:
     granularity: ClassVar[Shape] = Shape(tokens=16, turns=1, question_tokens=8)
+    has_many_shapes: ClassVar[bool] = True
 
     passage: str
     turns: tuple[Turn, ...]
@@ -68,7 +69,9 @@ class GrmrExample:
         if self.aligner:
             passage = passage._replace(pieces=self.aligner.inputs(self._aligned[0], tokens))
             asked = [self.aligner.inputs(each, question_tokens) for each in self._aligned[1:]]
-            pieces = Pieces._make(pad(np.stack(part), turns) for part in zip(*asked, strict=True))
+            pieces = EncoderWindows._make(
+                pad(np.stack(part), turns) for part in zip(*asked, strict=True)
+            )
         questions = Question._make([words, mask, matches, pieces, answers])
         return Inputs._make([passage, questions, np.arange(turns) < len(self.turns)])
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from jaxtyping import Array, Bool, Float, Int
 
 
-class Pieces(NamedTuple):
+class EncoderWindows(NamedTuple):
     """A text as a pretrained encoder reads it."""
 
     ids: Int[Array, "*turns windows pieces"]
@@ -18,14 +18,14 @@ class Passage(NamedTuple):
     pos: Int[Array, " tokens"]
     ner: Int[Array, " tokens"]
     mask: Bool[Array, " tokens"]
-    pieces: Pieces | None = None
+    pieces: EncoderWindows | None = None
 
 
 class Question(NamedTuple):
     words: Float[Array, "*turns question_tokens word_width"]
     mask: Bool[Array, "*turns question_tokens"]
     matches: Bool[Array, "*turns tokens 3"]
-    pieces: Pieces | None = None
+    pieces: EncoderWindows | None = None
     answer: Int[Array, "*turns 2"] | None = None  # For gold feedback. Only later turns hear it.
 
 

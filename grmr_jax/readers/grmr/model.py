@@ -1,9 +1,10 @@
 """The Gated Recurrent Memory Reader: encode the passage once, then scan over the turns.
 
+The comments give the paper's symbols. Eq. 3 and 8 are the memory rule, in memory/gated.py.
 Every method but `__call__` is written for one conversation. Dropout is on where a key is given.
 """
 
-import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,25 +12,31 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
-from jaxtyping import Array, Bool, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from grmr_jax.layers.attention import Pool
+from grmr_jax.layers.attention import Mixture, Pool, attend, masked_softmax, similarity
 from grmr_jax.layers.birnn import BiRNN
-from grmr_jax.layers.linear import split_key
+from grmr_jax.layers.linear import split_key, uniform
 from grmr_jax.layers.pointer import Logits, Pointer
+from grmr_jax.layers.products import product
 from grmr_jax.layers.transformer import Execution, Transformer
 from grmr_jax.memory.feedback import WithFeedback, gold_logits
 from grmr_jax.memory.rule import Encoded, Traces
 from grmr_jax.memory.rules import find_rule
 from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
 from grmr_jax.readers.grmr.context import LayerMix
-from grmr_jax.readers.grmr.inputs import Inputs, Passage, Pieces, Question
-from grmr_jax.readers.grmr.interaction import Interaction
-from grmr_jax.readers.grmr.turns import scan_turns
+from grmr_jax.readers.grmr.inputs import EncoderWindows, Inputs, Passage, Question
+from grmr_jax.readers.turns import scan_turns, turn_keys
 
+MATCH_FEATURES = 3
 ENCODER_DROPOUT = 0.1
 MAX_UNROLL = 128  # More would only take longer to compile.
+# An LSTM with half-shut gates passes on a quarter of its input. After three of them, the memory
+# would start far fainter than the encoder's output, with which Eq. 3 blends it.
+OPENING = 1.0
 
+Key = PRNGKeyArray | None
+States = Float[Array, "tokens width"]
 Outputs = tuple[Logits, Traces]
 
 
@@ -64,49 +71,46 @@ class Grmr(nnx.Module):
         rule = find_rule(config.memory, config.memory_settings)(width, rngs=rngs)
         self.rule = rule if config.feedback == "none" else WithFeedback(rule, width, rngs=rngs)
         projected = config.self_attention == "projected"
-        self.interact = Interaction(
-            width, word_width, birnn, projected=projected, dtype=dtype, rngs=rngs
-        )
+        self.interact = Interaction(width, word_width, birnn, projected, dtype, rngs)
         self.answer = Pointer(width, dialog_acts=dialog_acts, rngs=rngs)
         self.encoder = sizes and Transformer(sizes, Execution(dtype, ENCODER_DROPOUT), rngs=rngs)
         self.mix = sizes and LayerMix(sizes.layers, frozen=not config.tuning_rate)
-        self.points_with_memory = config.pointer_query == "memory"
-        self.remat = config.remat
+        self.points_with_memory, self.remat = config.pointer_query == "memory", config.remat
 
-    def __call__(self, batch: Inputs, keys: PRNGKeyArray | None = None) -> Outputs:
-        """Logits and traces for every turn of every conversation, each with a key of its own."""
-        return jax.vmap(partial(self.converse, live=batch.asked.any(axis=0)))(batch, keys)
+    def __call__(self, batch: Inputs, keys: Key = None, *, with_memory: bool = False) -> Outputs:
+        """Logits and traces for every turn of every conversation, each with a key of its own.
+
+        `with_memory` adds the memory after each turn to the traces, under the name "memory".
+        """
+        live = batch.asked.any(axis=0)
+        return jax.vmap(partial(self.converse, live=live, with_memory=with_memory))(batch, keys)
 
     def converse(
-        self, inputs: Inputs, key: PRNGKeyArray | None, *, live: Bool[Array, " turns"]
+        self, inputs: Inputs, key: Key, *, live: Bool[Array, " turns"], with_memory: bool
     ) -> Outputs:
+        """Eq. 1: each answer depends on the passage, and on the questions up to its own."""
         passage, questions, _ = inputs
-        passage_key, question_keys, turn_keys = split_key(key, 3)
+        passage_key, question_key, turn_key = split_key(key, 3)
         encoded, memory = self.begin(passage, passage_key)
         # A question's encoding needs no memory, so all are encoded at once, outside the scan.
-        encoded_questions = jax.vmap(self.encode_question)(questions, _each(question_keys, live))
-        turns = questions, encoded_questions, _each(turn_keys, live)
-        turn = partial(self.turn, passage, encoded)
-        return scan_turns(turn, memory, turns, live, self.remat)  # Eq. 1
+        asked = jax.vmap(self.encode_question)(questions, turn_keys(question_key, live))
+        turn = partial(self.turn, passage, encoded, with_memory=with_memory)
+        turns = questions, asked, turn_keys(turn_key, live)
+        return scan_turns(turn, memory, turns, live, self.remat)
 
-    def ask(
-        self, passage: Passage, encoded: Encoded, memory: Any, question: Question
-    ) -> tuple[Any, Outputs]:
-        """One step of that scan, for a question that comes by itself."""
-        return self.turn(passage, encoded, memory, question, self.encode_question(question))
-
-    def begin(self, passage: Passage, key: PRNGKeyArray | None = None) -> tuple[Encoded, Any]:
+    def begin(self, passage: Passage, key: Key = None) -> tuple[Encoded, Any]:
         """The encoded passage, and the memory before the first question."""
-        embedded = jnp.concatenate([passage.words, self.pos(passage.pos), self.ner(passage.ner)], 1)
+        embedded = jnp.hstack([passage.words, self.pos(passage.pos), self.ner(passage.ner)])
         context = self._context(passage.pieces, key)
-        states = self.passage_rnn(embedded, *context, mask=passage.mask, key=key)
+        states = self.passage_rnn(embedded, *context, mask=passage.mask, key=key)  # e^P
         encoded = Encoded(states, self.passage_pool(states, passage.mask), passage.mask)
         return encoded, self.rule.start(encoded)
 
-    def encode_question(self, question: Question, key: PRNGKeyArray | None = None) -> Encoded:
+    def encode_question(self, question: Question, key: Key = None) -> Encoded:
         context = self._context(question.pieces, key)
-        states = self.question_rnn(question.words, *context, mask=question.mask, key=key)
-        return Encoded(states, self.question_pool(states, question.mask), question.mask)  # Eq. 2
+        states = self.question_rnn(question.words, *context, mask=question.mask, key=key)  # c^Q
+        summary = self.question_pool(states, question.mask)  # c^qsum, Eq. 2
+        return Encoded(states, summary, question.mask)
 
     def turn(
         self,
@@ -115,34 +119,76 @@ class Grmr(nnx.Module):
         memory: Any,
         question: Question,
         asked: Encoded,
-        key: PRNGKeyArray | None = None,
+        key: Key = None,
+        *,
+        with_memory: bool = False,
     ) -> tuple[Any, Outputs]:
         """Answer one question, and give the memory for the next."""
-        states = self.rule.read(memory, encoded, asked)  # Eq. 3
-        states = self.interact(states, asked, passage, question, key=key)  # Eq. 4-7
-        read = Encoded(states, self.passage_pool(states, passage.mask), passage.mask)
+        recalled = self.rule.read(memory, encoded, asked)  # c^P, Eq. 3
+        states = self.interact(recalled, asked, passage, question, key)  # The new c^P, Eq. 4-7
+        read = Encoded(states, self.passage_pool(states, passage.mask), passage.mask)  # c^psum
         memory = self.rule.write(memory, read, asked)  # Eq. 8
-        query = self.rule.query(memory)
-        pointing = query if self.points_with_memory else asked.summary
-        logits = self.answer(*read, pointing=pointing, query=query)  # Eq. 9
+        history = self.rule.query(memory)  # h^qsum
+        pointing = history if self.points_with_memory else asked.summary
+        logits = self.answer(*read, pointing=pointing, query=history)  # Eq. 9
+
         heard = logits if question.answer is None else gold_logits(logits, question.answer)
         memory = self.rule.observe(memory, heard)
-        return memory, (logits, self.rule.traces(memory))
+        traces = self.rule.traces(memory) | ({"memory": memory} if with_memory else {})
+        return memory, (logits, traces)
 
-    def _context(self, pieces: Pieces | None, key: PRNGKeyArray | None) -> list[Array]:
+    def ask(
+        self, passage: Passage, encoded: Encoded, memory: Any, question: Question
+    ) -> tuple[Any, Outputs]:
+        """One step of the scan, for a question that comes by itself."""
+        return self.turn(passage, encoded, memory, question, self.encode_question(question))
+
+    def _context(self, pieces: EncoderWindows | None, key: Key) -> list[Array]:
+        """A pretrained encoder's states, if there is one. The paper has none."""
         if not (self.encoder and self.mix and pieces):
             return []
         return [self.mix(self.encoder, pieces, None if key is None else jax.random.fold_in(key, 2))]
 
 
-def birnn_part(weight: str) -> str | None:
-    """The attribute of one of the model's own BiRNNs that a weight's name stands for."""
-    found = re.match(r"(?:interact\.)?\w+_rnn\.(\w+)", weight)
-    return found[1] if found else None
+class Interaction(nnx.Module):
+    """Eq. 4-7, in which the passage is read for one question."""
 
+    def __init__(
+        self,
+        width: int,
+        word_width: int,
+        birnn: Callable[..., BiRNN],
+        projected: bool,
+        dtype: DTypeLike,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.dtype = dtype
+        self.match_rnn = birnn([width + MATCH_FEATURES, word_width], opening=OPENING)
+        self.fuse_rnn = birnn([width, width], opening=OPENING)
+        self.memory_rnn = birnn([2 * width, width], opening=OPENING)
+        self.projection = uniform((4 * width, width), 4 * width, rngs) if projected else None
 
-def _each(key: PRNGKeyArray | None, turns: Bool[Array, " turns"]) -> PRNGKeyArray | None:
-    """A key for each turn, which doesn't depend on how many turns pad the batch."""
-    if key is None:
-        return None
-    return jax.vmap(partial(jax.random.fold_in, key))(jnp.arange(len(turns)))
+    def __call__(
+        self, recalled: States, asked: Encoded, passage: Passage, question: Question, key: Key
+    ) -> States:
+        mask, dtype, keys = passage.mask, self.dtype, split_key(key, 3)
+        aligned = attend(passage.words, question.words, question.mask, dtype)  # e^match, Eq. 4
+        marked = jnp.hstack([recalled, question.matches])
+        matched = self.match_rnn(marked, aligned, mask=mask, key=keys[0])  # c-bar^P
+
+        attended = attend(matched, asked.states, question.mask, dtype)  # h^att, Eq. 5
+        fused = self.fuse_rnn(matched, attended, mask=mask, key=keys[1])  # c-tilde^P
+
+        layers = jnp.hstack([attended.mixed(dtype), recalled, fused, matched])
+        related = Mixture(self._self_attention(layers, mask), fused).mixed(dtype)  # h^self, Eq. 6
+        joined = jnp.hstack([related, fused])
+        return self.memory_rnn(joined, attended, mask=mask, key=keys[2])  # c^P, Eq. 7
+
+    def _self_attention(
+        self, layers: Float[Array, "tokens layers"], mask: Bool[Array, " tokens"]
+    ) -> Float[Array, "tokens tokens"]:
+        if self.projection is not None:
+            # Raw dot products put nearly all of a token's weight on itself.
+            layers = jax.nn.relu(product("tl,lw->tw", layers, self.projection[...], self.dtype))
+            mask = mask & ~jnp.eye(mask.size, dtype=bool)
+        return masked_softmax(similarity(layers, self.dtype), mask)

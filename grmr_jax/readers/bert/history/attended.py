@@ -1,6 +1,6 @@
 """Att_PHQA and Att_PHA: word-level attention (Eq. 1-3) to the history as one sequence."""
 
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -22,21 +22,22 @@ from grmr_jax.readers.bert.history.method import (
 )
 from grmr_jax.text.pieces import Ids
 
-# The first trace of D. A word then scores about 8 against itself, and about 2 against others.
-SHARPNESS = 20
+# The first trace of D. A word then scores about 9 against itself, and about 2 against others.
+SHARPNESS = 24
+PADDING_SCORE = 2.0
 
 
-class Said(NamedTuple):
+class PaddedHistory(NamedTuple):
     ids: Int[np.ndarray, "turns words"]
     mask: Bool[np.ndarray, "turns words"]
 
     @classmethod
-    def padded(cls, sequences: list[Ids], turns: int, words: int) -> Self:
+    def of(cls, sequences: list[Ids], turns: int, words: int) -> Self:
         """A sequence that is too long loses its end."""
-        said = cls(np.zeros((turns, words), np.int32), np.zeros((turns, words), bool))
+        padded = cls(np.zeros((turns, words), np.int32), np.zeros((turns, words), bool))
         for turn, ids in enumerate(sequences):
-            said.ids[turn, : len(ids)], said.mask[turn, : len(ids)] = ids[:words], True
-        return said
+            padded.ids[turn, : len(ids)], padded.mask[turn, : len(ids)] = ids[:words], True
+        return padded
 
 
 class Relevance(nnx.Module):
@@ -63,30 +64,53 @@ class Relevance(nnx.Module):
 
 
 class WordAttention(HistoryLayer):
+    """Eq. 1-3. The padding has an embedding of its own, which starts at zero.
+
+    A word that is in the history attends to itself there, and any other mostly to the padding.
+    Without it, the weights of both would sum to one, and their features would look alike.
+    """
+
     def __init__(self, config: BertConfig, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
         self.dtype = dtype
         self.relevance = Relevance(config, width, dtype, rngs)
+        self.padding = nnx.Param(jnp.zeros(width)) if config.history_padding == "attended" else None
 
     def __call__(
         self,
         words: Float[Array, "tokens width"],
-        said: Said,
+        inputs: Any,
         embed: Embed,
         key: PRNGKeyArray | None,
     ) -> Float[Array, "tokens width"]:
-        history = embed(jnp.ravel(said.ids))
-        weights = masked_softmax(self.relevance(words, history), jnp.ravel(said.mask))  # Eq. 2
+        _scores, weights, history = self.attend(words, inputs, embed)
         return Mixture(weights, history).mixed(self.dtype)  # Eq. 3
+
+    def attend(
+        self, words: Float[Array, "tokens width"], padded: PaddedHistory, embed: Embed
+    ) -> tuple[
+        Float[Array, "tokens words"], Float[Array, "tokens words"], Float[Array, "words width"]
+    ]:
+        """The scores and weights of the words of all turns, and their embeddings."""
+        turns, length = padded.mask.shape
+        history, is_word = embed(jnp.ravel(padded.ids)), jnp.ravel(padded.mask)
+        scores = self.relevance(words, history)  # Eq. 1
+        if self.padding is None:
+            return scores, masked_softmax(scores, is_word), history
+        # Eq. 5 averages over the turns, which would slow this vector's learning as many times.
+        history = jnp.where(is_word[:, None], history, turns * self.padding[...])
+        in_a_turn = jnp.repeat(jnp.any(padded.mask, axis=-1), length)
+        weights = masked_softmax(jnp.where(is_word, scores, PADDING_SCORE), in_a_turn)  # Eq. 2
+        return scores, weights, history
 
 
 class AttPhqa(HistoryMethod):
     TURNS: ClassVar[int | None] = 2
 
-    def inputs(self, window: Text, question: Ids, history: History) -> Said:
-        return self.said(question, history)
+    def inputs(self, window: Text, question: Ids, history: History) -> PaddedHistory:
+        return self.padded(question, history)
 
-    def said(self, question: Ids, history: History) -> Said:
-        return Said.padded([join([question, *self._earlier(history)])], 1, self.config.window)
+    def padded(self, question: Ids, history: History) -> PaddedHistory:
+        return PaddedHistory.of([join([question, *self._earlier(history)])], 1, self.config.window)
 
     def cut_by(self, question: Ids, history: History) -> str | None:
         length = len(question) + sum(map(len, self._earlier(history)))

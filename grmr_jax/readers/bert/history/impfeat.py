@@ -13,7 +13,7 @@ from grmr_jax import limits
 from grmr_jax.layers.attention import Mixture, masked_softmax
 from grmr_jax.layers.linear import uniform
 from grmr_jax.readers.bert.config import BertConfig
-from grmr_jax.readers.bert.history.attended import Relevance, Said
+from grmr_jax.readers.bert.history.attended import PaddedHistory, WordAttention
 from grmr_jax.readers.bert.history.method import (
     Embed,
     History,
@@ -27,30 +27,30 @@ from grmr_jax.text.pieces import Ids, PieceTokenizer
 EPSILON = 0.001
 
 
-class Impression(HistoryLayer):
+class Impression(WordAttention):
     def __init__(
         self, config: BertConfig, turns: int, width: int, dtype: DTypeLike, rngs: nnx.Rngs
     ) -> None:
-        self.selection, self.selected, self.dtype = config.selection, config.selected_turns, dtype
-        self.relevance = Relevance(config, width, dtype, rngs)
+        super().__init__(config, width, dtype, rngs)
+        self.selection, self.selected = config.selection, config.selected_turns
         self.turn_scorer = uniform((width,), width, rngs)  # The D of Eq. 4.
         self.ages = nnx.Param(jnp.zeros((turns, width))) if config.turn_ages else None
 
     def __call__(
         self,
         words: Float[Array, "tokens width"],
-        inputs: tuple[Said, Array],
+        inputs: tuple[PaddedHistory, Array],
         embed: Embed,
         key: PRNGKeyArray | None,
     ) -> Float[Array, "tokens width"]:
-        said, seed = inputs
-        history, mask = embed(jnp.ravel(said.ids)), jnp.asarray(said.mask)
-        flat_scores = self.relevance(words, history)  # Eq. 1
-        scores = flat_scores.reshape(-1, *mask.shape)
-        weights = masked_softmax(flat_scores, mask.ravel()).reshape(scores.shape)  # Eq. 2
+        padded, seed = inputs
+        flat_scores, flat_weights, history = self.attend(words, padded, embed)  # Eq. 1 and 2
+        mask = jnp.asarray(padded.mask)
+        scores, weights = (each.reshape(-1, *mask.shape) for each in (flat_scores, flat_weights))
         weights *= self._kernel(scores, mask, jax.random.key(seed) if key is None else key)  # Eq. 8
-        if self.ages is not None:  # Eq. 5 averages over the turns, and would else dilute them.
-            history += jnp.repeat(len(mask) * self.ages[...], mask.shape[1], axis=0)
+        if self.ages is not None:  # Scaled as the padding is.
+            ages = jnp.repeat(len(mask) * self.ages[...], mask.shape[1], axis=0)
+            history += ages * mask.reshape(-1, 1)
         # Eq. 4 and 5 are linear in the sums of Eq. 9, so those are never formed turn by turn.
         word_scores = (history @ self.turn_scorer[...]).reshape(mask.shape)
         turn_weights = masked_softmax((weights * word_scores).sum(-1), mask.any(-1))  # Eq. 4
@@ -80,17 +80,19 @@ class ImpFeat(HistoryMethod):
         size = (self.turns or 0) * config.turn_tokens
         limits.HISTORY.check(size, "A history of model.history_turns times model.turn_tokens")
 
-    def inputs(self, window: Text, question: Ids, history: History) -> tuple[Said, np.uint32]:
+    def inputs(
+        self, window: Text, question: Ids, history: History
+    ) -> tuple[PaddedHistory, np.uint32]:
         """The seed serves random selection in evaluation, where a model is given no key."""
         turns = (part for turn in history for part in (turn.question, turn.answer))
-        return self.said(question, history), np.uint32(
+        return self.padded(question, history), np.uint32(
             zlib.crc32(join([question, *turns]).tobytes())
         )
 
-    def said(self, question: Ids, history: History) -> Said:
+    def padded(self, question: Ids, history: History) -> PaddedHistory:
         assert self.turns
         turns = [join([turn.question, turn.answer]) for turn in history]
-        return Said.padded(turns, self.turns, self.config.turn_tokens)
+        return PaddedHistory.of(turns, self.turns, self.config.turn_tokens)
 
     def cut_by(self, question: Ids, history: History) -> str | None:
         longest = max((len(turn.question) + len(turn.answer) for turn in history), default=0)

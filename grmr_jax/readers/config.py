@@ -1,0 +1,47 @@
+"""What every reader's settings, and the record of its features, have in common."""
+
+from typing import Any, ClassVar, Literal
+
+from grmr_jax.settings import Precision, Section, Settings
+from grmr_jax.text.encoders import EncoderSpec
+
+HistoryMode = Literal["gold", "predicted"]
+
+
+class ModelConfig(Section):
+    """The config's `model` section. A reader's own gives `reader` its name as the default."""
+
+    ADJUSTABLE: ClassVar[tuple[str, ...]] = ()  # Keys that may change a trained model's answers.
+    INCIDENTAL: ClassVar[tuple[str, ...]] = ()  # Keys that change only how results are computed.
+    USES_FEATURES: ClassVar[bool] = False  # Whether the config's `features` section applies.
+
+    reader: str
+    encoder: str | None = None
+    precision: Precision = "auto"
+    """The type of the large products' operands. `auto` is bfloat16 where the hardware has it."""
+
+    @property
+    def rule(self) -> tuple[str, dict[str, Any]] | None:
+        """The name and settings of its memory rule, if it has one."""
+        return None
+
+    @property
+    def max_cpu_devices(self) -> int:
+        """Into how many devices a command splits a CPU. Large products keep all cores busy."""
+        return 1
+
+    def heard(self, asked: HistoryMode) -> HistoryMode | None:
+        """Whose earlier answers the model gets, if any, when an evaluation asks for these."""
+        return None
+
+
+class Spec(Settings):
+    """What a trained model must find unchanged in any features that it reads."""
+
+    SOURCES: ClassVar[set[str]] = set()  # Fingerprints that may differ if the user says so.
+
+    def encoder_spec(self) -> EncoderSpec | None:
+        return None
+
+    def differences(self, other: "Spec") -> set[str]:
+        return {name for name, value in self if value != getattr(other, name)}
