@@ -7,8 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from statistics import median
 
-from grmr_jax.cli.allocator import restart_with_huge_pages
-
+from grmr_jax.cli.process import configure_for, restart_with_huge_pages
 from grmr_jax.data import sources
 from grmr_jax.data.conversations import Dataset
 from grmr_jax.dialogs.reader import Reader
@@ -53,8 +52,8 @@ def in_dialog(trained: Trained, data: str) -> dict[str, float]:
 
 def count_units(trained: Trained, dataset: Dataset) -> int:
     """GRMR's turns, or BERT's windows."""
-    recipe = trained.model.reader_type
-    return sum(len(each.turns) for each in recipe.examples([recipe.open(recipe.prepare(dataset))]))
+    reader_type = trained.model.reader_type
+    return sum(len(each.turns) for each in reader_type.examples([reader_type.open(dataset)]))
 
 
 WAYS = {"eval": as_eval, "text": from_text, "ask": in_dialog}
@@ -68,6 +67,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.way == "eval":
         restart_with_huge_pages()  # The command does, and the Python API doesn't.
+    configure_for(args.model)
     print(json.dumps(WAYS[args.way](Trained(args.model), args.data)))
 
 

@@ -10,9 +10,11 @@ from functools import partial
 from pathlib import Path
 
 from answering import seconds
-from workloads import output_of, single_pieces, write_stories
+from generated import single_pieces, write_stories
+from workloads import output_of
 
 import grmr_jax
+from grmr_jax.cli.process import configure_for
 from grmr_jax.data import sources
 from grmr_jax.dialogs.reader import Reader
 
@@ -45,6 +47,7 @@ def main() -> None:
     for name, preset in MODELS.items():
         train = sys.executable, "-m", "grmr_jax", "train", "--workdir", args.workdir / name
         output_of(*train, *preset, *options)
+    configure_for(str(args.workdir / "GRMR"))
     readers = {name: grmr_jax.load(args.workdir / name) for name in MODELS}
     [story] = sources.load(str(data)).conversations
     asked = story.passage, [turn.question for turn in story.turns]

@@ -1,6 +1,6 @@
 """GRMR's peak memory in training, here and in PyTorch, above the idle process. Linux only.
 
-    GRMR_SHARED=DIR python benchmarks/memory.py --torch-python PYTHON_WITH_TORCH
+    python benchmarks/memory.py --torch-python PYTHON_WITH_TORCH
 
 This side is measured through `grmr train`, by measured.py.
 """

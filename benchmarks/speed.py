@@ -1,9 +1,9 @@
 """All that a user waits for, beside PyTorch or spaCy where they do the same, on the device found.
 
-    GRMR_SHARED=DIR python benchmarks/speed.py [PART...] --torch-python PYTHON
+    python benchmarks/speed.py [PART...] --torch-python PYTHON
 
-DIR/baselines holds the PyTorch sides, and DIR/data the real conversations. PYTHON has torch and
-transformers. This side is timed by the wall clock, through the commands and the Python API.
+PYTHON has torch and transformers. The data is generated, unless --coqa or --quac names files.
+This side is timed by the wall clock, through the commands and the Python API.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import workloads
 from racing import race
 from workloads import Sizes, Workload, output_of
 
-PARTS = "grmr", "sizes", "real", "bert", "commands", "prepare"
+PARTS = "grmr", "sizes", "mixed", "bert", "commands", "prepare"
 VARIED = (
     *("batch=1", "batch=2", "batch=32", "tokens=100", "tokens=1000", "tokens=2000"),
     *("turns=1", "turns=50"),
@@ -36,11 +36,12 @@ def fits(sizes: Sizes) -> bool:
 def races(part: str, scratch: Path, args: argparse.Namespace) -> Iterator[tuple[str, Workload]]:
     usual = Sizes(args.batch, args.tokens, args.turns)
     if part == "grmr":
-        yield f"GRMR, {usual}", workloads.grmr(scratch, usual, args.steps, with_text=True)
-    elif part == "real":
-        yield "GRMR, real conversations", workloads.real_grmr(scratch, args.batch, args.steps)
+        yield f"GRMR, {usual}", workloads.grmr(scratch, usual, args.steps, args.spacy)
+    elif part == "mixed":
+        work = workloads.mixed_grmr(scratch, args.batch, args.steps, args.spacy, args.coqa)
+        yield "GRMR, conversations of mixed lengths", work
     elif part == "bert":
-        yield "BERT-base with ImpFeat, real windows", workloads.bert(scratch, args.steps)
+        yield "BERT-base with ImpFeat", workloads.bert(scratch, args.steps, args.quac)
     else:
         for name, _, value in (change.partition("=") for change in args.vary):
             if fits(sizes := usual._replace(**{name: int(value)})):
@@ -56,6 +57,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--vary", nargs="+", default=VARIED, metavar="SIZE=N", help="For sizes.")
     parser.add_argument("--also", nargs="+", default=[], metavar="KEY=VALUE", help="More sides.")
+    for name in "--coqa", "--quac":
+        parser.add_argument(name, nargs=2, type=Path, default=[], metavar=("TRAIN", "DEV"))
+    parser.add_argument("--vectors", default="random:300", help="For commands and prepare.")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"{', '.join(unknown)} is none of {', '.join(PARTS)}")
@@ -65,7 +69,7 @@ def main() -> None:
     for part in args.parts or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
             if part in ("commands", "prepare"):
-                getattr(waits, part)(Path(scratch), args.rounds)
+                getattr(waits, part)(Path(scratch), args)
                 continue
             for title, work in races(part, Path(scratch), args):
                 sides = {"PyTorch": partial(work.theirs, args.torch_python, on_cpu=found == "cpu")}

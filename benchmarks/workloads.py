@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import random
 import subprocess
 import sys
 import tempfile
@@ -15,11 +14,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from grmr_jax.readers.bert.config import BertConfig
-from grmr_jax.text import encoders
+from generated import QUESTION, WORDS, single_pieces, write_mixed, write_stories
 
 HERE = Path(__file__).parent
-QUESTION = 12  # Tokens.
+BASELINES = HERE / "baselines"
 
 
 class Sizes(NamedTuple):
@@ -31,17 +29,12 @@ class Sizes(NamedTuple):
         return f"batch {self.batch}, {self.tokens} tokens, {self.turns} turns"
 
 
-def shared(name: str) -> Path:
-    return Path(os.environ["GRMR_SHARED"], name)
-
-
 def common_options(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     for name, default in {"batch": 8, "tokens": 352, "turns": 15, "steps": 3}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--torch-python", default=sys.executable)
-    if "GRMR_SHARED" not in os.environ:
-        parser.error("set GRMR_SHARED to the folder that holds baselines/ and data/")
+    parser.add_argument("--spacy", default="blank:en", help="The pipeline, where text is read.")
     return parser
 
 
@@ -99,84 +92,68 @@ class Workload:
         return output_of(*command, JAX_COMPILATION_CACHE_DIR=str(self.scratch / "compiled"))
 
 
-def grmr(scratch: Path, sizes: Sizes, steps: int, *, with_text: bool = False) -> Workload:
-    """The paper's model on random text. `with_text` also times what goes through spaCy."""
-    data, words = scratch / "data.json", [f"w{number:05}" for number in range(20000)]
+def grmr(scratch: Path, sizes: Sizes, steps: int, spacy: str | None = None) -> Workload:
+    """The paper's model on random text. With `spacy`, what goes through that is timed too."""
+    data = scratch / "data.json"
     batches = max(steps + 1, 30 // sizes.turns)  # Or opening the data would be much of the time.
-    write_stories(data, words, sizes.batch * batches, sizes.tokens, sizes.turns)
+    write_stories(data, WORDS, sizes.batch * batches, sizes.tokens, sizes.turns)
     settings = {"data.train": data, "features.vectors": "random:300"}
-    settings |= {"features.spacy": "en_core_web_sm" if with_text else "blank:en"}
+    settings |= {"features.spacy": spacy or "blank:en"}
     settings |= {"train.batch_size": sizes.batch}
     options = sizes._asdict() | {"question": QUESTION, "repeats": steps}
-    baseline = shared("baselines/grmr_torch.py"), *(f"--{k}={v}" for k, v in options.items())
-    timed, ways = range(1, steps + 1), ["eval", "text", "ask"] if with_text else ["eval"]
+    baseline = BASELINES / "grmr_torch.py", *(f"--{k}={v}" for k, v in options.items())
+    timed, ways = range(1, steps + 1), ["eval", "text", "ask"] if spacy else ["eval"]
     return Workload(scratch, "grmr_coqa", settings, "turns", timed, data, ways, baseline)
 
 
-def real_grmr(scratch: Path, batch: int, steps: int) -> Workload:
+def mixed_grmr(
+    scratch: Path, batch: int, steps: int, spacy: str, files: Sequence[Path]
+) -> Workload:
     """PyTorch trains on the same batches, and pads each only to its own longest passage."""
-    train, dev = shared("data/coqa/train.json"), shared("data/coqa/dev.json")
+    train, dev = files or (
+        write_mixed(scratch / name, WORDS, n) for name, n in (("a", 320), ("b", 50))
+    )
     settings = {"data.train": train, "data.dev": dev, "features.vectors": "random:300"}
-    settings |= {"train.batch_size": batch}
+    settings |= {"train.batch_size": batch, "features.spacy": spacy}
     timed, batches, held_out = _plan("grmr_coqa", settings, 3 * steps)
     held_out.sort(reverse=True)
     sorted_batches = [held_out[at : at + batch] for at in range(0, len(held_out), batch)]
     (sizes := scratch / "sizes.json").write_text(json.dumps([batches, sorted_batches]))
-    baseline = HERE / "torch_batches.py", shared("baselines"), sizes
+    baseline = BASELINES / "grmr_torch_batches.py", sizes
     settings["data.dev"] = "null"
     return Workload(scratch, "grmr_coqa", settings, "turns", timed, dev, ["eval", "text"], baseline)
 
 
-def bert(scratch: Path, steps: int, batch: int = 4) -> Workload:
-    """QuAC's windows with their history, against the baseline's full windows without one."""
-    whole = json.loads(shared("data/quac/dev.json").read_text())
-    (dev := scratch / "dev.json").write_text(json.dumps({"data": whole["data"][:4]}))
-    settings = {"data.train": shared("data/quac/train.json"), "train.batch_size": batch}
+def bert(scratch: Path, steps: int, files: Sequence[Path], batch: int = 4) -> Workload:
+    """Windows with their history, against the baseline's full windows without one."""
+    dev, train = scratch / "dev.json", files[0] if files else scratch / "train.json"
+    if files:
+        dev.write_text(json.dumps({"data": json.loads(files[1].read_text())["data"][:4]}))
+    else:
+        for path, stories in (train, 20), (dev, 4):
+            write_stories(path, single_pieces(), stories, tokens=490, turns=7)
+    settings = {"data.train": train, "train.batch_size": batch}
     timed, *_ = _plan("impfeat_quac", settings | {"data.dev": dev}, 2 * steps)
-    baseline = shared("baselines/bert_torch.py"), f"--batch={batch}", f"--repeats={steps}"
+    baseline = BASELINES / "bert_torch.py", f"--batch={batch}", f"--repeats={steps}"
     return Workload(scratch, "impfeat_quac", settings, "windows", timed, dev, ["eval"], baseline)
 
 
 def _plan(preset: str, settings: Mapping[str, object], count: int) -> tuple[list, list, list]:
     """The first steps that compile nothing, their examples' sizes, and the dev examples' sizes."""
-    from grmr_jax.runs.recipes import recipe_to_train
-
     from grmr_jax.readers.examples import plan_batches
     from grmr_jax.runs.config import load_config
+    from grmr_jax.runs.reader_types import to_train
     from grmr_jax.runs.splits import open_run_splits
 
-    config = load_config(preset, [f"{key}={value}" for key, value in settings.items()])
-    recipe, train = recipe_to_train(config), config.train
-    splits = open_run_splits(config, recipe)
-    examples = recipe.training_examples(splits["train"].parts, train.seed)
+    config = load_config(preset, settings)
+    reader_type, train = to_train(config), config.train
+    splits = open_run_splits(config, reader_type)
+    examples = reader_type.training_examples(splits["train"].parts, train.seed)
     epoch = plan_batches(examples, train.batch_size, train.shapes).epoch(train.seed, 0)
     shapes = [batch.shape for batch in epoch]
     timed = [step for step, shape in enumerate(shapes) if shapes.index(shape) < step][:count]
     batches = [[examples[index].shape for index in epoch[step].examples] for step in timed]
-    return timed, batches, [each.shape for each in recipe.examples(splits["dev"].parts)]
-
-
-def single_pieces() -> list[str]:
-    """Words that are one piece each to BERT-base."""
-    vocabulary = encoders.locate(BertConfig().encoder, weights=False) / "vocab.txt"
-    return [word for word in vocabulary.read_text().split() if word.isascii() and word.isalpha()]
-
-
-def write_stories(path: Path, words: Sequence[str], stories: int, tokens: int, turns: int) -> None:
-    """Random text in CoQA's layout. Each of `words` must be one token."""
-    rng = random.Random(0)
-
-    def story(number: int) -> dict[str, object]:
-        passage, numbers = rng.choices(words, k=tokens), range(1, turns + 1)
-        questions = (" ".join(rng.choices(words, k=QUESTION)) for _ in numbers)
-        return {
-            "id": number,
-            "story": " ".join(passage),
-            "questions": [{"turn_id": n, "input_text": next(questions)} for n in numbers],
-            "answers": [{"turn_id": n, "input_text": rng.choice(passage)} for n in numbers],
-        }
-
-    path.write_text(json.dumps({"data": list(map(story, range(stories)))}))
+    return timed, batches, [each.shape for each in reader_type.examples(splits["dev"].parts)]
 
 
 def output_of(*command: object, stdin: str = "", **environment: str) -> str:

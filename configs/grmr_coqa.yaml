@@ -16,4 +16,5 @@ train:
   epochs: 30
   batch_size: 8
   learning_rate: 0.004
-  halve_after: [10]
+  halve_after: [10, 20]
+  average_decay: 0.999

@@ -9,6 +9,7 @@ model:
   reader: bert
   encoder: google-bert/bert-base-uncased
   history: impfeat
+  history_rate: 25
 train:
   max_steps: 58000
   batch_size: 12

@@ -124,7 +124,7 @@ def test_predictions_for_another_file(tmp_path):
 
 def test_a_key_that_stands_twice_in_a_config(tmp_path):
     (tmp_path / "c").write_text("train:\n  epochs: 2\ntrain:\n  seed: 1\n")
-    with pytest.raises(UserError, match='(?s)duplicate key "train".*line 3'):
+    with pytest.raises(UserError, match=r'(?s)duplicate key "train".*line 3'):
         load_config(str(tmp_path / "c"))
 
 

@@ -17,7 +17,7 @@ def test_a_preset_opens_with_its_command_and_survives_saving(name, tmp_path):
 def test_the_papers_recipe(name):
     model, train = configured(name).model, configured(name).train
     assert (model.hidden, model.pos_width, model.ner_width, model.dropout) == (128, 12, 8, 0.4)
-    assert (train.learning_rate, train.halve_after, train.average_decay) == (0.004, (10,), 0)
+    assert (train.optimizer, train.learning_rate, train.halve_after[0]) == ("adamax", 0.004, 10)
 
 
 def test_each_reader_has_its_own_keys_and_defaults(tmp_path):

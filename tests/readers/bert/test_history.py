@@ -54,7 +54,7 @@ def attended(weights, token, words, length):
     """The scores and values of one turn, which is padded to `length`."""
     scores, values = [relevance(weights, token, word) for word in words], list(TABLE[words])
     count = length - len(words) if "padding" in weights else 0
-    return np.array(scores + [2] * count), np.array(values + [PADDING] * count)
+    return np.array(scores + [3.5] * count), np.array(values + [PADDING] * count)
 
 
 def plain_impression(weights, token, turns, selected, length):

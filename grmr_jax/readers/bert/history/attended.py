@@ -22,9 +22,9 @@ from grmr_jax.readers.bert.history.method import (
 )
 from grmr_jax.text.pieces import Ids
 
-# The first trace of D. A word then scores about 9 against itself, and about 2 against others.
-SHARPNESS = 24
-PADDING_SCORE = 2.0
+# The first trace of D. A word then scores about 11 against itself, and about 2 against others.
+SHARPNESS = 28
+PADDING_SCORE = 3.5  # Between the two.
 
 
 class PaddedHistory(NamedTuple):

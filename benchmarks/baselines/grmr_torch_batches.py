@@ -1,13 +1,12 @@
 """The PyTorch GRMR on batches of mixed lengths, which its own script doesn't make."""
 
 import argparse
-import importlib
 import json
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import grmr_torch as baseline
 import torch
 
 Batch = dict[str, torch.Tensor]
@@ -40,13 +39,9 @@ def rate(step: Callable[[Batch], float], batches: list[Batch], warm_up: list[Bat
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("baselines", help="The folder of grmr_torch.py.")
     parser.add_argument("sizes", type=Path, help="JSON: the batches to train on, and to answer.")
     parser.add_argument("--dtype", required=True)
     args = parser.parse_args()
-    sys.path.append(args.baselines)
-    sys.dont_write_bytecode = True
-    baseline = importlib.import_module("grmr_torch")
     taught, asked = ([*map(random_batch, part)] for part in json.loads(args.sizes.read_text()))
     model = baseline.Grmr(0.3 * torch.randn(WORDS, baseline.WORD)).to(DEVICE)
     learning = [weight for weight in model.parameters() if weight.requires_grad]
