@@ -44,7 +44,7 @@ class MemoryRule(nnx.Module, Generic[Memory]):
         raise NotImplementedError
 
     def query(self, memory: Memory) -> Float[Array, " width"]:
-        """The vector with which the answer layer points into the passage."""
+        """A summary of the questions so far, from which the answer's kind is chosen."""
         raise NotImplementedError
 
     def observe(self, memory: Memory, logits: Logits) -> Memory:

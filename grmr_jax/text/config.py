@@ -9,4 +9,4 @@ class FeatureConfig(Section):
     spacy: str = "en_core_web_sm"
     """A spaCy pipeline's name or folder. `blank:en` has lemmas and no tags."""
     vectors: str = "glove.840B.300d.zip"
-    """A GloVe file, a spaCy pipeline with vectors, a bundle's `vectors`, or `random:WIDTH`."""
+    """A file of vectors, a spaCy pipeline that has them, a bundle's, or `random:WIDTH`."""

@@ -11,35 +11,35 @@ class TrainConfig(Section):
     """The defaults are each paper's recipe."""
 
     epochs: Count | None = 30
-    """Training ends at this limit or the next, whichever comes first."""
+    """Training ends after this many epochs or after `max_steps`, whichever comes first."""
     max_steps: Count | None = None
-    """The most updates."""
+    """The most steps."""
     init_from: str | None = None
     """A run or a bundle to [start from](own-data.md#fine-tuning)."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """Decides the first weights, the order of the data and dropout."""
     batch_size: Count = 8
-    """Conversations or windows, over all devices. Padded where it doesn't divide."""
+    """The conversations or windows in a batch, over all devices together."""
     accumulate: Count = 1
     """The parts in which a batch is run, to [save memory](accelerators.md#memory)."""
     shard_state: bool = False
     """Splits the weights and the optimiser's state over the devices."""
     shapes: Count = 8
-    """The most batch shapes. More pad less and compile longer."""
+    """The most batch shapes. With more, there is less padding but more to compile."""
     optimizer: Literal["adamax", "adamw"] = "adamax"
     """The update rule."""
     learning_rate: PositiveFloat = 0.004
-    """The peak."""
+    """The highest learning rate."""
     warmup: Rate = 0.0
     """The share of the steps over which the rate rises to its peak."""
     schedule: Literal["halving", "linear"] = "halving"
-    """After that, it halves at given epochs or falls evenly to 0."""
+    """Whether the rate then halves at given epochs, or falls evenly to 0."""
     halve_after: tuple[Count, ...] = (10,)
-    """Those epochs."""
+    """The epochs after which it halves."""
     weight_decay: NonNegativeFloat = 0.0
-    """Decoupled, and on matrices alone."""
+    """Decoupled weight decay, which applies only to matrices."""
     clip_norm: PositiveFloat = 10.0
-    """The most for the gradient's norm."""
+    """A gradient with a larger norm is scaled down to this."""
     average_decay: Rate = 0.0
     """Above 0, a moving average of the weights is what is evaluated."""
     dialog_act_weight: NonNegativeFloat = 1.0

@@ -21,7 +21,7 @@ Methods = Annotated[tuple[MethodName, ...], BeforeValidator(listed), AfterValida
 
 
 class BertConfig(ModelConfig):
-    """With `model.reader=bert`. Lengths are in word pieces."""
+    """These apply with `model.reader=bert`. Lengths are in word pieces."""
 
     ADJUSTABLE = ("selection",)
 
@@ -29,23 +29,23 @@ class BertConfig(ModelConfig):
     encoder: str = "google-bert/bert-base-uncased"
     """A name on the Hugging Face Hub, or a folder."""
     dropout: Rate = 0.1
-    """On states, to the nearest 1/256."""
+    """The rate of dropout on states. It is rounded to the nearest 1/256."""
     attention_dropout: Rate = 0.1
-    """On attention weights, likewise."""
+    """The rate of dropout on attention weights."""
 
     window: Size = 384
-    """The most that the encoder reads at once, question included."""
+    """The most pieces that the encoder reads at once, including the question."""
     stride: Count = 128
     """How far each window advances."""
     question_tokens: Size = 64
-    """The most for the question and any history before it."""
+    """The most pieces for the question together with any history that is written before it."""
     other_windows: float = Field(default=1.0, ge=0, le=1)
     """Training keeps one window for each question, and this share of the rest."""
 
     history: Methods = ("impfeat",)
     """A [history method](bert.md#history-methods), or a list of them."""
     history_turns: Count | None = None
-    """How many earlier turns the methods see. `null` leaves each its published number."""
+    """How many earlier turns the methods see. With `null`, each sees its published number."""
     history_rate: PositiveFloat = 1.0
     """Multiplies the learning rate of the methods' own weights."""
     turn_tokens: Count = 64
@@ -59,9 +59,9 @@ class BertConfig(ModelConfig):
     turn_ages: bool = False
     """Extends ImpFeat with a learned vector for [each turn's age](bert.md#turn-ages)."""
     selection: Literal["top", "off", "random"] = "top"
-    """ImpFeat's selection of turns."""
+    """How ImpFeat selects among the earlier turns."""
     selected_turns: Count = 3
-    """ImpFeat's `s`."""
+    """ImpFeat's `s`, the number of turns that are selected."""
 
     def heard(self, asked: HistoryMode) -> HistoryMode:
         return asked

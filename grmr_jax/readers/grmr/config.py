@@ -11,7 +11,7 @@ from grmr_jax.text.encoders import EncoderSpec
 
 
 class GrmrConfig(ModelConfig):
-    """With `model.reader=grmr`, the default."""
+    """These apply with `model.reader=grmr`, which is the default."""
 
     INCIDENTAL = "remat", "unroll"
     USES_FEATURES = True
@@ -20,13 +20,13 @@ class GrmrConfig(ModelConfig):
     hidden: Size = 128
     """Units in each direction of an LSTM."""
     cell: Literal["lstm", "mingru"] = "lstm"
-    """Of the layers that run over tokens."""
+    """The cell of the layers that run over tokens."""
     pos_width: Size = 12
-    """Of the POS tags' embeddings."""
+    """The width of the POS tags' embeddings."""
     ner_width: Size = 8
-    """Of the entity tags' embeddings."""
+    """The width of the entity tags' embeddings."""
     dropout: Rate = 0.4
-    """On each LSTM's input."""
+    """The rate of dropout on each LSTM's input."""
     memory: str = "gated"
     """A [memory rule](lab.md#rules), or [your own](own-rule.md) as `module:Class`."""
     memory_settings: dict[str, JsonValue] = {}
@@ -34,11 +34,11 @@ class GrmrConfig(ModelConfig):
     feedback: Literal["none", "predicted", "gold"] = "none"
     """Whose [last answer the memory hears](lab.md#hearing-the-last-answer)."""
     encoder: str | None = None
-    """A [pretrained one](lab.md#grmr-on-a-pretrained-encoder): a name on the Hub, or a folder."""
+    """A [pretrained encoder](lab.md#grmr-on-a-pretrained-encoder), by Hub name or folder."""
     tuning_rate: NonNegativeFloat = 0.0
     """Multiplies the encoder's learning rate. 0 freezes it."""
     self_attention: Literal["raw", "projected"] = "raw"
-    """In Eq. 6."""
+    """Whether Eq. 6 compares the states as they are, or projects them first."""
     pointer_query: Literal["question", "memory"] = "question"
     """What Eq. 9 points with: the current question, as in the paper, or the rule's `query`."""
     gate_rate: PositiveFloat = 0.02
