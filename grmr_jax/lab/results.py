@@ -13,6 +13,7 @@ from grmr_jax.locations import local_folder
 from grmr_jax.readers import prepared
 from grmr_jax.runs.folder import RunFolder, identity
 from grmr_jax.runs.migrations import data_as_recorded
+from grmr_jax.runs.trained import find_model
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,8 @@ def open_result(
     path: str, split: str, data: Sequence[str] = (), load: Load | None = None
 ) -> Result:
     """`data` says where the split's files are, if they have moved."""
-    folder = RunFolder(path)
+    if not isinstance(folder := find_model(path), RunFolder):
+        raise UserError(f"{path} is a bundle, which has no predictions. Name its run's folder.")
     (config, manifest), finished = folder.read(), folder.result()
     if finished is None:
         raise UserError(f"{path} is not finished. Repeat its command first.")

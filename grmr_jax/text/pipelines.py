@@ -85,7 +85,9 @@ def _is_spacys_own(folder: Path) -> bool:
             function = spacy.registry.get(
                 "factories" if key == "factory" else key[1:], str(setting)
             )
-            return function.__module__.partition(".")[0] in ("spacy", "spacy_legacy")
+            # `Language.component` wraps anyone's function in a factory of spaCy's.
+            is_wrapper = key == "factory" and function.__module__ == "spacy.language"
+            return not is_wrapper and function.__module__.split(".")[0] in ("spacy", "spacy_legacy")
         if isinstance(setting, dict):
             return all(is_own(value, name) for name, value in setting.items())
         return not isinstance(setting, list) or all(map(is_own, setting))

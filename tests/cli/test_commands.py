@@ -185,6 +185,7 @@ def test_bert_learns_a_file_by_heart_and_needs_only_its_run(tmp_path, family, fi
         "train.shapes": 1,
         "train.learning_rate": 0.01,
         "train.max_steps": 120,
+        "train.dialog_act_weight": 1,
     }
     options = as_options(chosen)
     # Each epoch is evaluated and saved, so one epoch goes over the file many times.

@@ -104,5 +104,6 @@ def test_a_graph_that_is_off_is_not_kept(run, tmp_path, monkeypatch):
 def test_onnx_without_its_extra_gives_the_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "jax2onnx", None)
     monkeypatch.delitem(sys.modules, "grmr_jax.exporting.onnx", raising=False)
-    result = grmr("export", "any", "--out", tmp_path / "out", "--format", "onnx", status=2)
+    options = "--out", tmp_path / "out", "--format", "onnx"
+    result = grmr("export", STORED / "grmr-bundle-3", *options, status=2)
     assert "pip install '.[onnx]'" in result.stderr

@@ -164,6 +164,7 @@ def test_compare_averages_seeds_and_pairs_conversations(lab):
     assert by_distance == dict.fromkeys("123456", 2)
     assert "75.0 ± 35.4" in grmr("compare", *runs, "--split=test").stdout
     assert "count twice" in grmr("compare", runs[0], runs[0], status=2).stderr
+    assert "is a bundle" in grmr("compare", STORED / "grmr-bundle-3", status=2).stderr
     assert "different data" in grmr("compare", runs[0], STORED / "run-2", status=2).stderr
     assert "other conversations" in grmr("compare", runs[0], "--data=demo:dev", status=2).stderr
 

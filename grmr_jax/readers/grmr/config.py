@@ -32,7 +32,7 @@ class GrmrConfig(ModelConfig):
     memory_settings: dict[str, JsonValue] = {}
     """The rule's own settings. `model.memory_settings.KEY` sets one."""
     feedback: Literal["none", "predicted", "gold"] = "none"
-    """Whose [last answer the memory hears](lab.md#hearing-the-last-answer)."""
+    """Whose [last answer the memory is given](lab.md#feeding-back-the-last-answer)."""
     encoder: str | None = None
     """A [pretrained encoder](lab.md#grmr-on-a-pretrained-encoder), by Hub name or folder."""
     tuning_rate: NonNegativeFloat = 0.0
