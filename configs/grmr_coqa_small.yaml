@@ -1,7 +1,7 @@
 # grmr train grmr_coqa_small
 #
 # A narrower GRMR on about 5% of CoQA, which is downloaded. It needs spaCy's en_core_web_sm and
-# en_core_web_lg. On as much other data, F1 was about 40, in 15 minutes or less on 2 cores.
+# en_core_web_lg. On as much other data, F1 was about 44, in 15 minutes or less on 2 cores.
 # docs/results.md has the figures.
 data:
   train: coqa:train[:330]

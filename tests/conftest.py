@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="More kills and device layouts.")
+    parser.addoption("--thorough", action="store_true", help="Also the slowest variants.")
 
 
 @pytest.fixture(scope="session")

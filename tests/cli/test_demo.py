@@ -22,8 +22,13 @@ def demo(workdir, *options):
     return float(re.search(r"need the history: (\S+)", shown)[1])
 
 
-def test_the_demo_learns_yes_and_no_and_its_follow_ups_need_the_memory(tmp_path):
+def test_the_demo_learns_its_follow_ups_and_yes_and_no(tmp_path):
     assert demo(tmp_path / "gated") >= 90
     by_kind = {row["slice"]: row["f1"] for row in grmr_jax.compare(tmp_path / "gated", by="kind")}
     assert min(by_kind["yes"], by_kind["no"]) >= 70
-    assert demo(tmp_path / "none", "--set=model.memory=none", "--set=train.epochs=1") < 50
+
+
+def test_its_follow_ups_need_the_memory(tmp_path, thorough):
+    if not thorough:
+        pytest.skip("needs --thorough")
+    assert demo(tmp_path, "--set=model.memory=none") < 50

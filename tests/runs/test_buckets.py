@@ -1,6 +1,7 @@
 """Runs and outputs in a bucket, through the real clients, against a stand-in on loopback."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -8,7 +9,7 @@ import time
 import cloud_storage
 import pytest
 from commands import as_options
-from processes import COORDINATOR, bring_up_loopback, finish, isolated, start
+from processes import COORDINATOR, TESTS, bring_up_loopback, finish, isolated, start
 
 from grmr_jax.errors import UserError
 from grmr_jax.runs import lock
@@ -35,7 +36,8 @@ for arguments in {!r}:
 
 def test_two_hosts_train_are_killed_resume_and_evaluate(tmp_path):
     command = [*isolated(), sys.executable, __file__]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    helpers = os.environ | {"PYTHONPATH": str(TESTS)}
+    result = subprocess.run(command, cwd=tmp_path, env=helpers, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert not any(tmp_path.iterdir())  # Such as a folder named gs:.
 

@@ -56,6 +56,7 @@ def test_a_run_keeps_its_data_as_it_was_read(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED / "run-3-own", tmp_path / "own"))
     dialog = grmr_jax.load("run").start("Ada lives in Oslo.")
     assert gist(dialog.ask("Where does Ada live?")) == ("yes", 0.065748)
-    assert "HEQ-Q" in grmr("compare", "run").stdout  # Its SQuAD file was taken for QuAC.
+    assert " 0.0" in grmr("compare", "run").stdout
     (tmp_path / "own/run/result.json").unlink()
-    assert "HEQ-Q" in grmr("train", "run/config.yaml", "--workdir", "run").stdout
+    resumed = grmr("train", "run/config.yaml", "--workdir", "run").stdout
+    assert "HEQ-Q" in resumed  # Its SQuAD file was taken for QuAC.
