@@ -15,7 +15,16 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="Also the slowest variants.")
+    parser.addoption("--thorough", action="store_true", help="Also the slowest tests.")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "thorough: too slow for every run")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("thorough") and not item.config.getoption("--thorough"):
+        pytest.skip("needs --thorough")
 
 
 @pytest.fixture(scope="session")

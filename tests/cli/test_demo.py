@@ -28,7 +28,6 @@ def test_the_demo_learns_its_follow_ups_and_yes_and_no(tmp_path):
     assert min(by_kind["yes"], by_kind["no"]) >= 70
 
 
-def test_its_follow_ups_need_the_memory(tmp_path, thorough):
-    if not thorough:
-        pytest.skip("needs --thorough")
+@pytest.mark.thorough
+def test_its_follow_ups_need_the_memory(tmp_path):
     assert demo(tmp_path, "--set=model.memory=none") < 50

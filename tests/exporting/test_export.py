@@ -117,6 +117,7 @@ def tagging_pipeline(folder, tags, others=()):
 
 
 @only_grmr
+@pytest.mark.thorough
 def test_fine_tuning_on_the_other_data_set_with_other_features(exported, tmp_path, caplog):
     changes = {
         "data.train": saved(tmp_path / "quac.json", quac_file()),

@@ -34,6 +34,7 @@ for arguments in {!r}:
 """
 
 
+@pytest.mark.thorough
 def test_two_hosts_train_are_killed_resume_and_evaluate(tmp_path):
     command = [*isolated(), sys.executable, __file__]
     helpers = os.environ | {"PYTHONPATH": str(TESTS)}

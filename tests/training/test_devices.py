@@ -78,7 +78,7 @@ def trained(tmp_path_factory):
     return folder
 
 
-QUICK = {"grmr": [(1, "2 hosts")], "bert": [(1, 8)]}
+QUICK = {"grmr": [], "bert": [(1, "2 hosts")]}
 
 
 @pytest.mark.parametrize("reader", READERS)

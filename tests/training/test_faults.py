@@ -89,6 +89,7 @@ except Interrupted as stop:
     assert steps == list(range(1, steps_kept(tmp_path)[1] + 1)) and len(steps) < 14
 
 
+@pytest.mark.thorough
 def test_two_hosts_pass_over_a_damaged_checkpoint(tmp_path, unbroken):
     join = f"from grmr_jax.training import hosts; hosts.join({COORDINATOR!r}, 2, int(sys.argv[1]))"
     code = f"import sys, toy; {join}; toy.run(sys.argv[2], max_steps=6)"

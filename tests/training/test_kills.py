@@ -5,11 +5,13 @@ import time
 
 import jax
 import numpy as np
+import pytest
 from processes import finish, last_state, start
 
 
-def test_sigkill_at_random_moments_changes_nothing(tmp_path, thorough):
-    kills, rng = 20 if thorough else 3, random.Random(0)
+@pytest.mark.thorough
+def test_sigkill_at_random_moments_changes_nothing(tmp_path):
+    kills, rng = 20, random.Random(0)
     settings = {
         "data.train": "demo:train[:40]",
         "data.dev": "demo:dev[:4]",

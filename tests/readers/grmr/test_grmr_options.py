@@ -85,6 +85,7 @@ def test_a_gold_answer_reaches_later_turns_alone(reader, tmp_path):
     np.testing.assert_array_equal(logits("predicted"), predicted)
 
 
+@pytest.mark.thorough
 def test_fine_tuning_can_free_the_encoder_and_change_the_feedback(run, reader, tmp_path):
     changes = {
         "train.init_from": run,
