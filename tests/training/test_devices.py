@@ -78,7 +78,7 @@ def trained(tmp_path_factory):
     return folder
 
 
-QUICK = {"grmr": [], "bert": [(1, "2 hosts")]}
+QUICK = {"grmr": [], "bert": [("2 hosts", 1)]}
 
 
 @pytest.mark.parametrize("reader", READERS)
