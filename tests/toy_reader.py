@@ -135,10 +135,10 @@ class ToyType(ReaderType):
     def build(self, spec, *, dialog_acts, dtype, platform, rngs):
         return Toy(self.config.width, rngs)
 
-    def responder(self, compile, max_tokens):
-        return ToyResponder(self.config.width, compile, max_tokens)
+    def responder(self, compile, decoding):
+        return ToyResponder(self.config.width, compile, decoding.max_tokens)
 
-    def graphs(self, model, features):
+    def graphs(self, model, features, decoding):
         batch, _ = stack(self.examples([features]))
         graph = Graph(lambda given: named_arrays(model(Inputs(**given))[0], ""), batch._asdict())
         return Graphs({"all": graph}, batch, lambda calls: calls["all"](batch._asdict()))

@@ -38,7 +38,8 @@ class Reader:
         trained.check_features(self._type.featurise(Dataset("jsonl", ())).spec)
         # A dialog is a single row, so it runs on the first device.
         self._weights = {name: each.addressable_data(0) for name, each in trained.rounded.items()}
-        self.responder = self._type.responder(self._compiled, trained.model.max_tokens)
+        decoding = trained.model.decoding("jsonl", trained.unknown_threshold)
+        self.responder = self._type.responder(self._compiled, decoding)
 
     def __repr__(self) -> str:
         return f"<Reader: {self.trained}>"

@@ -29,8 +29,10 @@ def write_graphs(trained: Trained, runtime: Runtime, folder: Path) -> float:
     """Gives the largest difference between the logits of the files and those of the model."""
     reader_type = trained.model.reader_type
     model = trained.model.model_def.bind(jax.tree.map(jnp.asarray, trained.arrays()))
+    decoding = trained.model.decoding(sample.DATASET.layout, trained.unknown_threshold)
+    features = reader_type.featurise(sample.DATASET)
     try:
-        graphs, batch, run = reader_type.graphs(model, reader_type.featurise(sample.DATASET))
+        graphs, batch, run = reader_type.graphs(model, features, decoding)
         for graph in graphs.values():
             jax.eval_shape(graph.function, graph.inputs)
     except (TypeError, NotImplementedError, InconclusiveDimensionOperation) as error:

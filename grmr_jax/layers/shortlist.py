@@ -1,5 +1,6 @@
 """A turn's best answers, picked on the device so that only they have to leave it."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import jax
@@ -7,10 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from grmr_jax.data.conversations import Kind
 from grmr_jax.layers.attention import MASKED
-from grmr_jax.layers.pointer import Logits
+from grmr_jax.layers.pointer import KINDS, Logits
 
 CANDIDATES = 20  # The answers that are kept beside "unknown".
+
+
+class Decoding(NamedTuple):
+    """What decides an answer, beside the logits."""
+
+    max_tokens: int
+    unknown_threshold: float = 0.0
+    kinds: Collection[Kind] = KINDS  # Those that may be given.
 
 
 class Shortlist(NamedTuple):

@@ -1,5 +1,7 @@
 """BERT's encoder, for one sequence. RoBERTa and DistilBERT are the same model in other sizes."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import jax
@@ -9,7 +11,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from grmr_jax.layers.attention import MASKED
-from grmr_jax.layers.linear import drop, split_key
+from grmr_jax.layers.linear import drop, split_key, uniform
 from grmr_jax.layers.products import product
 from grmr_jax.text.encoders import Architecture
 
@@ -21,6 +23,7 @@ class Execution(NamedTuple):
     dropout: float = 0.0
     attention_dropout: float = 0.0
     fused_attention: Literal["cudnn", "xla"] | None = None
+    adapter_rank: int | None = None
 
 
 def normal(shape: tuple[int, ...], rngs: nnx.Rngs) -> nnx.Param:
@@ -37,14 +40,32 @@ class Dense(nnx.Module):
         return product("tw,wo->to", states, self.kernel[...], self.dtype) + self.bias[...]
 
 
+class Adapted(Dense):
+    """With a low-rank change to its kernel, as in Hu et al.'s LoRA. The change starts at zero."""
+
+    def __init__(
+        self, width: int, outputs: int, dtype: DTypeLike, rngs: nnx.Rngs, *, rank: int
+    ) -> None:
+        super().__init__(width, outputs, dtype, rngs)
+        self.down = uniform((width, rank), width, rngs)
+        self.up = nnx.Param(jnp.zeros((rank, outputs)))
+
+    def __call__(self, states: Float[Array, "tokens width"]) -> Float[Array, "tokens outputs"]:
+        narrow = product("tw,wr->tr", states, self.down[...], self.dtype)
+        return super().__call__(states) + product("tr,ro->to", narrow, self.up[...], self.dtype)
+
+
 class Block(nnx.Module):
     def __init__(self, sizes: Architecture, run: Execution, rngs: nnx.Rngs) -> None:
         self.heads, self.run = sizes.heads, run
-        self.query_key_value = Dense(sizes.width, 3 * sizes.width, run.dtype, rngs)
-        self.attention_output = Dense(sizes.width, sizes.width, run.dtype, rngs)
+        dense: Callable[..., Dense] = Dense
+        if run.adapter_rank:
+            dense = partial(Adapted, rank=run.adapter_rank)
+        self.query_key_value = dense(sizes.width, 3 * sizes.width, run.dtype, rngs)
+        self.attention_output = dense(sizes.width, sizes.width, run.dtype, rngs)
         self.attention_norm = _norm(sizes, rngs)
-        self.expand = Dense(sizes.width, sizes.inner_width, run.dtype, rngs)
-        self.contract = Dense(sizes.inner_width, sizes.width, run.dtype, rngs)
+        self.expand = dense(sizes.width, sizes.inner_width, run.dtype, rngs)
+        self.contract = dense(sizes.inner_width, sizes.width, run.dtype, rngs)
         self.output_norm = _norm(sizes, rngs)
 
     def __call__(
@@ -65,7 +86,7 @@ class Block(nnx.Module):
         mask: Bool[Array, " tokens"],
         key: PRNGKeyArray | None,
     ) -> Float[Array, "tokens width"]:
-        dtype, _, rate, fused = self.run
+        dtype, rate, fused = self.run.dtype, self.run.attention_dropout, self.run.fused_attention
         projected = self.query_key_value(states).reshape(states.shape[0], 3, self.heads, -1)
         if fused and (key is None or not rate):  # The fused kernel has no dropout.
             length = jnp.maximum(mask.sum(dtype=jnp.int32), 1)[None]
@@ -106,13 +127,17 @@ class Transformer(nnx.Module):
         embedded: Float[Array, "tokens width"],
         segments: Int[Array, " tokens"],
         mask: Bool[Array, " tokens"],
+        places: Int[Array, " tokens"] | None = None,
         *,
         key: PRNGKeyArray | None = None,
     ) -> list[Float[Array, "tokens width"]]:
-        """Each block's states, from `embed`'s output, with anything added. Padding comes last."""
+        """Each block's states, from `embed`'s output, with anything added.
+
+        Padding comes last, unless the tokens' `places` are given and attention isn't fused.
+        """
         keys = split_key(key, 1 + len(self.blocks))
         # Padding may run past the last position, and RoBERTa has a single segment.
-        positions = self.first_position + jnp.arange(mask.size)
+        positions = self.first_position + (jnp.arange(mask.size) if places is None else places)
         embedded += self.positions[...].take(positions, axis=0, mode="clip")
         if self.segments is not None:
             embedded += self.segments[...].take(segments, axis=0, mode="clip")

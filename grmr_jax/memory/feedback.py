@@ -43,16 +43,20 @@ class WithFeedback(MemoryRule[Heard]):
         return self.inner.query(memory.inner)
 
     def observe(self, memory: Heard, logits: Logits) -> Heard:
-        kinds, start, end = jax.lax.stop_gradient((logits.kinds, logits.start, logits.end))
-        start_total, end_total = (
-            jnp.logaddexp(*map(jax.nn.logsumexp, (kinds, each))) for each in (start, end)
-        )
-        opens, closes = jnp.exp(start - start_total), jnp.exp(end - end_total)
-        span = opens.cumsum() * (closes.sum() - closes.cumsum() + closes)
-        return Heard(self.inner.observe(memory.inner, logits), span, jnp.exp(kinds - start_total))
+        return Heard(self.inner.observe(memory.inner, logits), *answer_chances(logits))
 
     def traces(self, memory: Heard) -> Traces:
         return self.inner.traces(memory.inner)
+
+
+def answer_chances(logits: Logits) -> tuple[Float[Array, " tokens"], Float[Array, " kinds"]]:
+    """That each token is in the answer, and that the answer is of each kind. No gradient passes."""
+    kinds, start, end = jax.lax.stop_gradient((logits.kinds, logits.start, logits.end))
+    start_total, end_total = (
+        jnp.logaddexp(*map(jax.nn.logsumexp, (kinds, each))) for each in (start, end)
+    )
+    opens, closes = jnp.exp(start - start_total), jnp.exp(end - end_total)
+    return opens.cumsum() * (closes.sum() - closes.cumsum() + closes), jnp.exp(kinds - start_total)
 
 
 def gold_logits(own: Logits, answer: Int[Array, "2"]) -> Logits:

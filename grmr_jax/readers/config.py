@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from grmr_jax.settings import Precision, Section, Settings
+from grmr_jax.settings import Precision, Section, Settings, Size
 from grmr_jax.text.encoders import EncoderSpec
 
 HistoryMode = Literal["gold", "predicted"]
@@ -17,6 +17,8 @@ class ModelConfig(Section):
 
     reader: str
     encoder: str | None = None
+    adapters: Size | None = None
+    """The rank of [adapters](own-data.md#adapters), which learn in the encoder's place."""
     precision: Precision = "auto"
     """The type of the large products' operands. `auto` is bfloat16 where the hardware has it."""
 
@@ -45,3 +47,10 @@ class Spec(Settings):
 
     def differences(self, other: "Spec") -> set[str]:
         return {name for name, value in self if value != getattr(other, name)}
+
+
+class PieceSpec(Spec, EncoderSpec):
+    """That of a reader whose only features are an encoder's word pieces."""
+
+    def encoder_spec(self) -> EncoderSpec:
+        return EncoderSpec(**dict(self))

@@ -9,6 +9,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from grmr_jax.data.conversations import Answer, Dataset, Predictions, Turn
+from grmr_jax.layers.shortlist import Decoding
 from grmr_jax.readers import prepared
 from grmr_jax.readers.config import ModelConfig, Spec
 from grmr_jax.readers.dialog import Compile, Responder
@@ -18,6 +19,8 @@ from grmr_jax.readers.graphs import Graphs
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.coverage import Coverage
 from grmr_jax.text.encoders import Encoder
+
+ADAPTER_RATE = 20.0  # A product of two small matrices needs larger steps than a kernel does.
 
 
 class Features(NamedTuple):
@@ -85,15 +88,15 @@ class ReaderType(ABC):
         """A model from a batch of the examples' inputs, and keys, to logits and traces."""
 
     @abstractmethod
-    def responder(self, compile: Compile, max_tokens: int) -> Responder[Any]:
+    def responder(self, compile: Compile, decoding: Decoding) -> Responder[Any]:
         """What takes a dialog from one turn to the next."""
 
     @abstractmethod
-    def graphs(self, model: Any, features: Features) -> Graphs:
+    def graphs(self, model: Any, features: Features, decoding: Decoding) -> Graphs:
         """The functions to export, with inputs from `features` on which they are checked."""
 
     def rounds(
-        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer]
+        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer], decoding: Decoding
     ) -> Iterator[list[Example]]:
         """The examples with the model's own answers, so a round is run before the next is drawn."""
         yield self.examples(features)
@@ -119,6 +122,9 @@ class ReaderType(ABC):
         """By default it knows the weights of a pretrained encoder, under the name `encoder`."""
         rows = self.encoder.tokenizer.rows() if self.encoder and weight == "encoder.words" else None
         is_large = weight.startswith("encoder.blocks.") and weight.endswith(".kernel")
+        if self.config.adapters and weight.startswith("encoder."):
+            rate = ADAPTER_RATE if weight.endswith((".down", ".up")) else 0.0
+            return Role(rate, is_large, rows)
         return Role(is_large_kernel=is_large, rows=rows)
 
     def write_bundle(self, folder: Path) -> BundleNotes:

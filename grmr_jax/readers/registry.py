@@ -8,7 +8,7 @@ from grmr_jax.readers.contract import ReaderType
 
 Registered = TypeVar("Registered", bound=type[ReaderType])
 
-SHIPPED = "grmr", "bert"  # The first is the default.
+SHIPPED = "grmr", "bert", "scan"  # The first is the default.
 _TYPES: dict[str, type[ReaderType]] = {}
 
 

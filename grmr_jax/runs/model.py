@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from jaxtyping import Array, PRNGKeyArray
 
-from grmr_jax.data.conversations import Dataset, Kind, Layout, Predictions
+from grmr_jax.data.conversations import Answer, Dataset, Kind, Layout, Predictions, Turn
 from grmr_jax.data.layouts import LAYOUTS
 from grmr_jax.inference.decoding import Choice, KindTexts
 from grmr_jax.inference.predictor import Predictor
 from grmr_jax.inference.threshold import decide, tune_threshold
 from grmr_jax.layers.model_def import ModelDef, Weights
 from grmr_jax.layers.pointer import Logits
+from grmr_jax.layers.shortlist import Decoding
 from grmr_jax.metrics.scoring import Scores, score
 from grmr_jax.modes import usual_modes
 from grmr_jax.readers.config import HistoryMode
@@ -74,6 +75,9 @@ class Model:
         texts = LAYOUTS[layout].KIND_TEXTS
         return {Kind.UNKNOWN: texts[Kind.UNKNOWN]} if self._manifest.spans_only else texts
 
+    def decoding(self, layout: Layout, threshold: float) -> Decoding:
+        return Decoding(self.max_tokens, threshold, tuple(self.kind_texts(layout)))
+
     def threshold(self, found: T) -> float | T:
         """For "unknown". One that the config sets prevails."""
         return found if self._fixed_threshold is None else self._fixed_threshold
@@ -114,9 +118,11 @@ class Model:
         predict: Callable[[Sequence[Example]], dict[str, Choice]],
         threshold: float,
     ) -> dict[str, Choice]:
+        def answer_to(turn: Turn) -> Answer:
+            return choices[turn.id].answer(threshold)
+
         choices: dict[str, Choice] = {}
-        for examples in self.reader_type.rounds(
-            features, lambda t: choices[t.id].answer(threshold)
-        ):
+        decoding = self.decoding(features[0].dataset.layout, threshold)
+        for examples in self.reader_type.rounds(features, answer_to, decoding):
             choices.update(predict(examples))
         return choices

@@ -1,9 +1,11 @@
 """The span of tokens that stands for a gold answer in training."""
 
+from dataclasses import replace
+
 import numpy as np
 from jaxtyping import Int
 
-from grmr_jax.data.conversations import Answer
+from grmr_jax.data.conversations import Answer, Kind
 from grmr_jax.metrics.overlap import bare, word_f1, words
 
 Offsets = Int[np.ndarray, "tokens 2"]
@@ -24,6 +26,15 @@ def gold_span(passage: str, offsets: Offsets, answer: Answer) -> tuple[int, int]
     if passage[answer.start : answer.end].strip() == answer.text.strip():
         return whole
     return _best_window(passage, offsets, rationale, answer.text) or whole
+
+
+def evidence_span(passage: str, offsets: Offsets, answer: Answer) -> tuple[int, int] | None:
+    """The `gold_span` of an answer, or for a yes or a no that of its rationale."""
+    if answer.kind is Kind.SPAN:
+        return gold_span(passage, offsets, answer)
+    if answer.kind is Kind.UNKNOWN or not answer.end:
+        return None
+    return gold_span(passage, offsets, replace(answer, text=passage[answer.start : answer.end]))
 
 
 def tokens_within(offsets: Offsets, start: int, end: int) -> range:

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
-from grmr_jax.readers.config import HistoryMode, ModelConfig, Spec
+from grmr_jax.readers.config import HistoryMode, ModelConfig
 from grmr_jax.settings import Count, Rate, Size, listed
-from grmr_jax.text.encoders import EncoderSpec
 
 MethodName = Literal[
     "none", "phqa", "pha", "hae", "poshae", "att_phqa", "att_pha", "impfeat", "markers"
@@ -65,11 +64,6 @@ class BertConfig(ModelConfig):
 
     def heard(self, asked: HistoryMode) -> HistoryMode:
         return asked
-
-
-class BertSpec(Spec, EncoderSpec):
-    def encoder_spec(self) -> EncoderSpec:
-        return EncoderSpec(**dict(self))
 
 
 # The ImpFeat paper's recipe.

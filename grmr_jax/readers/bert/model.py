@@ -4,20 +4,15 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from grmr_jax.data.conversations import FOLLOWUP, YESNO, Kind
-from grmr_jax.layers.attention import MASKED
 from grmr_jax.layers.linear import split_key
-from grmr_jax.layers.pointer import KINDS, Logits
-from grmr_jax.layers.transformer import Dense, Execution, Transformer
+from grmr_jax.layers.pointer import Logits
+from grmr_jax.layers.span_reader import SpanReader
+from grmr_jax.layers.transformer import Execution
 from grmr_jax.readers.bert.history.method import HistoryMethod
 from grmr_jax.text.encoders import Architecture
-
-# Yes and no start out less likely than "no answer here", which a SQuAD head already knows.
-_KIND_PRIOR = [0.0 if kind is Kind.UNKNOWN else -3.0 for kind in KINDS]
 
 
 class Inputs(NamedTuple):
@@ -28,7 +23,7 @@ class Inputs(NamedTuple):
     history: Mapping[str, Any]  # By the method's name.
 
 
-class Bert(nnx.Module):
+class Bert(SpanReader):
     def __init__(
         self,
         sizes: Architecture,
@@ -38,14 +33,7 @@ class Bert(nnx.Module):
         dialog_acts: bool,
         rngs: nnx.Rngs,
     ) -> None:
-        def head(outputs: int) -> Dense:
-            return Dense(sizes.width, outputs, jnp.float32, rngs)
-
-        self.encoder = Transformer(sizes, run, rngs=rngs)
-        self.span = head(2)
-        self.kinds = head(len(KINDS))
-        self.yesno = head(len(YESNO)) if dialog_acts else None
-        self.followup = head(len(FOLLOWUP)) if dialog_acts else None
+        super().__init__(sizes, run, dialog_acts=dialog_acts, rngs=rngs)
         layers = {name: each.layer(sizes.width, run.dtype, rngs) for name, each in methods.items()}
         self.history = nnx.Dict({name: layer for name, layer in layers.items() if layer})
 
@@ -61,15 +49,4 @@ class Bert(nnx.Module):
             for name, layer in self.history.items()
         )
         states = self.encoder(sum(features, words), window.segments, window.mask, key=encoder_key)
-        # Unstacked and sliced, since jax2onnx converts the shorter forms wrongly.
-        pointers = jnp.unstack(self.span(states), axis=1)
-        start, end = (jnp.where(window.in_passage, each, MASKED)[None] for each in pointers)
-        first = jax.lax.slice_in_dim(states, 0, 1)
-        return Logits(
-            start,
-            end,
-            # A SQuAD head points at the first token where a window holds no answer.
-            kinds=self.span(first).mean() + self.kinds(first) + jnp.array(_KIND_PRIOR),
-            yesno=self.yesno(first) if self.yesno else None,
-            followup=self.followup(first) if self.followup else None,
-        )
+        return self.point(states, window.in_passage)

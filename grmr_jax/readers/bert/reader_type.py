@@ -15,61 +15,48 @@ from grmr_jax.data.conversations import (
     Dataset,
     Predictions,
     Turn,
-    own_answers,
 )
 from grmr_jax.errors import UserError
+from grmr_jax.layers.shortlist import Decoding
 from grmr_jax.layers.transformer import Execution
 from grmr_jax.markdown import code
 from grmr_jax.progress import progress
-from grmr_jax.readers.bert.config import TRAINING, BertConfig, BertSpec
+from grmr_jax.readers.bert.config import TRAINING, BertConfig
 from grmr_jax.readers.bert.dialog import BertResponder
 from grmr_jax.readers.bert.figures import attention_figures
 from grmr_jax.readers.bert.graphs import bert_graphs
 from grmr_jax.readers.bert.history.methods import METHODS, chosen_methods
 from grmr_jax.readers.bert.model import Bert
 from grmr_jax.readers.bert.windows import Transcript, Window, by_turn, report_cuts
-from grmr_jax.readers.contract import BundleNotes, Features, InputSize, ReaderType, Role
+from grmr_jax.readers.contract import BundleNotes, Features, InputSize, Role
 from grmr_jax.readers.dialog import Compile
 from grmr_jax.readers.examples import Example, input_bytes
 from grmr_jax.readers.figures import Figures
 from grmr_jax.readers.graphs import Graphs
+from grmr_jax.readers.on_pieces import OnPieces
 from grmr_jax.readers.registry import register
 from grmr_jax.text import encoders
-from grmr_jax.text.coverage import Coverage
 from grmr_jax.text.pieces import Pieces, PieceTokenizer
-
-MAX_ANSWER_PIECES = 40
 
 
 @register
-class BertType(ReaderType):
-    CONFIG, SPEC, TRAINING, UNIT = BertConfig, BertSpec, TRAINING, "windows"
+class BertType(OnPieces):
+    CONFIG, TRAINING, UNIT = BertConfig, TRAINING, "windows"
     config: BertConfig
 
     def __init__(self, *settings: Any) -> None:
         super().__init__(*settings)
-        assert self.encoder
-        self._spec, self._tokenizer = BertSpec(**dict(self.encoder.spec)), self.encoder.tokenizer
-        _check_sizes(self.config, self._spec.architecture, self._tokenizer)
-        self._methods = chosen_methods(self.config, self._tokenizer)
+        _check_sizes(self.config, self.spec.architecture, self.tokenizer)
+        self._methods = chosen_methods(self.config, self.tokenizer)
 
-    def featurise(self, dataset: Dataset) -> Features:
-        def coverage() -> Iterator[Coverage]:
-            rows = self._tokenizer.rows()
-            unknown = rows.get("[UNK]", rows.get("<unk>", -1))
-            return (Coverage(each.offsets, each.ids != unknown) for each in passages)
-
-        conversations = dataset.with_turns()
-        passages = self._tokenizer.passages([each.passage for each in conversations])
-        lengths = map(len, map(self._tokenizer.phrase, own_answers(dataset)))
-        pairs = list(zip(conversations, passages, strict=True))
-        return Features(dataset, self._spec, pairs, max([MAX_ANSWER_PIECES, *lengths]), coverage)
+    def prepared(self, conversation: Conversation, passage: Pieces) -> tuple[Conversation, Pieces]:
+        return conversation, passage
 
     def examples(self, features: Sequence[Features]) -> list[Example]:
         return [window for windows in self._questions(features) for window in windows]
 
     def rounds(
-        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer]
+        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer], decoding: Decoding
     ) -> Iterator[list[Example]]:
         return by_turn(self._transcripts(features), answer_to)
 
@@ -88,23 +75,18 @@ class BertType(ReaderType):
         config, sizes = self.config, spec.architecture
         # cuDNN's kernel takes 16-bit operands, and heads of these widths.
         fits = dtype == jnp.bfloat16 and sizes.width // sizes.heads in range(8, 129, 8)
-        run = Execution(dtype, config.dropout, config.attention_dropout)
+        run = Execution(dtype, config.dropout, config.attention_dropout, None, config.adapters)
         if platform == "cuda" and fits:
             run = run._replace(fused_attention="cudnn")
         return Bert(sizes, run, self._methods, dialog_acts=dialog_acts, rngs=rngs)
 
-    def responder(self, compile: Compile, max_tokens: int) -> BertResponder:
-        return BertResponder(self._transcript, compile, max_tokens)
+    def responder(self, compile: Compile, decoding: Decoding) -> BertResponder:
+        return BertResponder(self._transcript, compile, decoding.max_tokens)
 
-    def graphs(self, model: Bert, features: Features) -> Graphs:
+    def graphs(self, model: Bert, features: Features, decoding: Decoding) -> Graphs:
         return bert_graphs(model, self.examples([features]))
 
-    def check_passage(self, passage: str, what: str) -> None:
-        # The first 80 characters nearly always hold a word, which spares tokenising the rest.
-        if not any(len(self._tokenizer.phrase(part)) for part in (passage[:80], passage)):
-            raise UserError(f"{what} has no words that the encoder can read. Give other text.")
-
-    def role(self, weight: str, spec: BertSpec) -> Role:
+    def role(self, weight: str, spec: Any) -> Role:
         if weight.startswith("history."):
             return Role(rate=self.config.history_rate)
         return super().role(weight, spec)
@@ -134,8 +116,8 @@ class BertType(ReaderType):
 
     def _transcript(self, conversation: Conversation, passage: Pieces | None = None) -> Transcript:
         """A conversation before its first question."""
-        passage = passage or self._tokenizer.passages([conversation.passage])[0]
-        shared = self.config, self._tokenizer, self._methods
+        passage = passage or self.tokenizer.passages([conversation.passage])[0]
+        shared = self.config, self.tokenizer, self._methods
         return Transcript(conversation, passage, *shared, unknown=self.unknown_word)
 
     def _transcripts(self, features: Sequence[Features]) -> list[Transcript]:

@@ -25,7 +25,7 @@ from grmr_jax.readers.bert.history.method import (
 from grmr_jax.readers.bert.model import Inputs
 from grmr_jax.readers.examples import Example, Targets, pad
 from grmr_jax.text.pieces import Ids, Pieces, PieceTokenizer
-from grmr_jax.text.spans import Offsets, gold_span
+from grmr_jax.text.spans import Offsets, evidence_span
 from grmr_jax.text.windows import cut_windows
 
 log = logging.getLogger(__name__)
@@ -145,11 +145,7 @@ class Transcript:
 
     def record(self, turn: Turn, answer: Answer) -> tuple[int, int] | None:
         """Add a turn to the history. Gives the pieces of its answer, or of its rationale."""
-        span = None
-        if answer.kind is Kind.SPAN or (answer.kind is not Kind.UNKNOWN and answer.end):
-            rationale = self.conversation.passage[answer.start : answer.end]
-            sought = answer if answer.kind is Kind.SPAN else replace(answer, text=rationale)
-            span = gold_span(self.conversation.passage, self.pieces.offsets, sought)
+        span = evidence_span(self.conversation.passage, self.pieces.offsets, answer)
         text = (answer.kind is Kind.UNKNOWN and self._unknown) or answer.text
         question, said = map(self.tokenizer.phrase, (turn.question, text))
         past = PastTurn(question, said, span if answer.kind is Kind.SPAN else None)

@@ -54,6 +54,11 @@ class GrmrConfig(ModelConfig):
         return self.memory, self.memory_settings
 
     @property
+    def encoder_rate(self) -> float:
+        """Adapters are there to learn. At this share of GRMR's own rate they get a usual one."""
+        return self.tuning_rate or (0.01 if self.adapters else 0.0)
+
+    @property
     def max_cpu_devices(self) -> int:
         """A token loop keeps one core busy. Each device holds a copy of all weights, though."""
         return 2 if self.encoder else 8

@@ -1,6 +1,5 @@
 """GRMR's exported graphs: one encodes the passage, and one takes a turn."""
 
-from collections.abc import Mapping
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -11,8 +10,8 @@ import numpy as np
 from grmr_jax.layers.trees import filled, named_arrays
 from grmr_jax.memory.rule import Encoded
 from grmr_jax.readers.examples import Example, stack
-from grmr_jax.readers.graphs import Arrays, Call, Graph, Graphs
-from grmr_jax.readers.grmr.inputs import EncoderWindows, Inputs, Passage, Question
+from grmr_jax.readers.graphs import Arrays, Graph, Graphs, turn_by_turn
+from grmr_jax.readers.grmr.inputs import EncoderWindows, Passage, Question
 from grmr_jax.readers.grmr.model import Grmr
 
 
@@ -53,17 +52,6 @@ def grmr_graphs(model: Grmr, examples: list[Example]) -> Graphs:
     encode_inputs, asked = named_arrays(whole, ""), named_arrays(question, "question")
     turn_inputs = named_arrays(passage, "") | jax.eval_shape(encode, encode_inputs) | asked
     graphs = {"encode": Graph(encode, encode_inputs), "turn": Graph(turn, turn_inputs)}
-    return Graphs(graphs, batch, partial(_converse, batch))
-
-
-def _converse(batch: Inputs, calls: Mapping[str, Call]) -> Arrays:
-    """The logits of a batch of one conversation, from the graphs, turn by turn."""
-    passage, questions, asked = jax.tree.map(itemgetter(0), batch)
-    known = named_arrays(passage._replace(pos=np.int32(passage.pos), ner=np.int32(passage.ner)), "")
-    known |= calls["encode"](known)
-    turns = []
-    for number in range(len(asked)):
-        question = named_arrays(jax.tree.map(itemgetter(number), questions), "question")
-        turns.append(said := calls["turn"](known | question))
-        known |= {name[len("next_") :]: said[name] for name in said if name.startswith("next_")}
-    return {name: np.stack([turn[name] for turn in turns]) for name in turns[0]}
+    own, questions, _ = jax.tree.map(itemgetter(0), batch)
+    known = named_arrays(own._replace(pos=np.int32(own.pos), ner=np.int32(own.ner)), "")
+    return Graphs(graphs, batch, partial(turn_by_turn, known, questions))

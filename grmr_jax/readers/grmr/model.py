@@ -73,8 +73,9 @@ class Grmr(nnx.Module):
         projected = config.self_attention == "projected"
         self.interact = Interaction(width, word_width, birnn, projected, dtype, rngs)
         self.answer = Pointer(width, dialog_acts=dialog_acts, rngs=rngs)
-        self.encoder = sizes and Transformer(sizes, Execution(dtype, ENCODER_DROPOUT), rngs=rngs)
-        self.mix = sizes and LayerMix(sizes.layers, frozen=not config.tuning_rate)
+        run = Execution(dtype, ENCODER_DROPOUT, adapter_rank=config.adapters)
+        self.encoder = sizes and Transformer(sizes, run, rngs=rngs)
+        self.mix = sizes and LayerMix(sizes.layers, frozen=not config.encoder_rate)
         self.points_with_memory, self.remat = config.pointer_query == "memory", config.remat
 
     def __call__(self, batch: Inputs, keys: Key = None, *, with_memory: bool = False) -> Outputs:

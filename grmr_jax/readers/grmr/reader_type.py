@@ -14,6 +14,7 @@ from jax.typing import DTypeLike
 from grmr_jax import limits
 from grmr_jax.data.conversations import Answer, Dataset, Predictions, Turn, own_answers
 from grmr_jax.data.layouts import LAYOUTS
+from grmr_jax.layers.shortlist import Decoding
 from grmr_jax.readers.contract import BundleNotes, Features, InputSize, ReaderType, Role
 from grmr_jax.readers.dialog import Compile
 from grmr_jax.readers.examples import Example, input_bytes
@@ -25,10 +26,10 @@ from grmr_jax.readers.grmr.context import Aligner
 from grmr_jax.readers.grmr.dialog import GrmrResponder
 from grmr_jax.readers.grmr.features import open_features, prepare
 from grmr_jax.readers.grmr.featuriser import Featuriser, GrmrExample
-from grmr_jax.readers.grmr.figures import trace_figures
 from grmr_jax.readers.grmr.graphs import grmr_graphs
 from grmr_jax.readers.grmr.model import Grmr
 from grmr_jax.readers.registry import register
+from grmr_jax.readers.traces import trace_figures
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.coverage import Coverage
@@ -51,7 +52,7 @@ class GrmrType(ReaderType):
         return self._examples(features, hears_gold=self.config.feedback == "gold")
 
     def rounds(
-        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer]
+        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer], decoding: Decoding
     ) -> Iterator[list[Example]]:
         """One will do, since the scan hears its own answers."""
         yield self._examples(features, hears_gold=False)
@@ -61,10 +62,10 @@ class GrmrType(ReaderType):
     ) -> Grmr:
         return Grmr(self.config, spec, dialog_acts=dialog_acts, dtype=dtype, rngs=rngs)
 
-    def responder(self, compile: Compile, max_tokens: int) -> GrmrResponder:
-        return GrmrResponder(self._featuriser, self._aligner, compile, max_tokens)
+    def responder(self, compile: Compile, decoding: Decoding) -> GrmrResponder:
+        return GrmrResponder(self._featuriser, self._aligner, compile, decoding.max_tokens)
 
-    def graphs(self, model: Grmr, features: Features) -> Graphs:
+    def graphs(self, model: Grmr, features: Features, decoding: Decoding) -> Graphs:
         return grmr_graphs(model, self._examples([features], hears_gold=False))
 
     def check_sources(self) -> None:
@@ -84,7 +85,8 @@ class GrmrType(ReaderType):
     def role(self, weight: str, spec: FeatureSpec) -> Role:
         if spec.encoder and weight.startswith("encoder."):
             role = super().role(weight, spec)
-            return role._replace(rate=self.config.tuning_rate, origin=spec.encoder.weights)
+            rate = role.rate * self.config.encoder_rate
+            return role._replace(rate=rate, origin=spec.encoder.weights)
         if tags := {"pos.embedding": spec.pos_tags, "ner.embedding": spec.ner_tags}.get(weight):
             return Role(rows={tag: row for row, tag in enumerate(tags)})
         if weight.startswith("rule."):

@@ -74,7 +74,7 @@ def test_a_gold_answer_reaches_later_turns_alone(reader, tmp_path):
 
     def logits(history):
         features = model.reader_type.featurise(sources.load(saved_lines(tmp_path / "d", records)))
-        [own] = model.reader_type.rounds([features], pytest.fail)
+        [own] = model.reader_type.rounds([features], pytest.fail, None)
         [example] = model.reader_type.examples([features]) if history == "gold" else own
         batch = jax.tree.map(lambda leaf: leaf[None], example.inputs(example.shape))
         return np.asarray(run(reader.trained.weights, batch).start[0])

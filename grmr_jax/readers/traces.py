@@ -8,10 +8,9 @@ from flax import nnx
 
 from grmr_jax.readers.examples import Example
 from grmr_jax.readers.figures import Figure, heat_map, lines
-from grmr_jax.readers.grmr.model import Grmr
 
 
-def trace_figures(model: Grmr, examples: Sequence[Example]) -> Iterator[list[Figure]]:
+def trace_figures(model: nnx.Module, examples: Sequence[Example]) -> Iterator[list[Figure]]:
     """For each example. A number is a curve over the turns, and an array a heat map."""
     run = nnx.jit(lambda model, batch: model(batch)[1])
     for example in examples:

@@ -1,0 +1,50 @@
+"""Between the encoder's wide states and the narrow ones that a memory rule works on."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float
+
+from grmr_jax.layers.attention import Pool
+from grmr_jax.layers.linear import Linear
+from grmr_jax.layers.pointer import KINDS, Logits
+from grmr_jax.layers.selection import Selection
+from grmr_jax.memory.feedback import answer_chances
+from grmr_jax.memory.rule import Encoded
+
+# The reading's states move fast at the rule's learning rate, since each sums hundreds of inputs.
+DAMPING = 0.25
+
+
+class Bridge(nnx.Module):
+    def __init__(self, wide: int, width: int, *, rngs: nnx.Rngs) -> None:
+        self.word = Linear(wide, width, rngs=rngs)
+        self.pool = Pool(width, rngs=rngs)
+        self.state = Linear(wide, width, rngs=rngs)
+        self.answer = nnx.Param(jax.random.normal(rngs.params(), (2, width)))
+        self.to_kinds = nnx.Param(jnp.zeros((width, len(KINDS))))
+
+    def words(self, embedded: Float[Array, "tokens wide"], mask: Bool[Array, " tokens"]) -> Encoded:
+        """A passage or a question before the encoder has read it."""
+        states = jax.nn.standardize(self.word(embedded), algorithm="stable") / 2
+        return Encoded(states, self.pool(states, mask), mask)
+
+    def reading(
+        self,
+        encoded: Encoded,
+        kept: Selection,
+        states: Float[Array, "kept wide"],
+        first: Float[Array, " wide"],
+        logits: Logits,
+    ) -> Encoded:
+        """The passage after a turn. What was read gains its states and where the answer may be."""
+        states, first = jax.lax.stop_gradient((states, first))
+        in_answer, _ = answer_chances(logits)
+        near_answer = jax.nn.softmax(jax.lax.stop_gradient(logits.start))
+        pointed = jnp.stack([in_answer, near_answer], axis=1) @ self.answer[...]
+        gained = jnp.tanh(self.state(DAMPING * states) + pointed)
+        whole = encoded.states + kept.into(jnp.zeros_like(encoded.states), gained)
+        return Encoded(whole, jnp.tanh(self.state(DAMPING * first)), encoded.mask)
+
+    def kinds(self, query: Float[Array, " width"]) -> Float[Array, " kinds"]:
+        return query @ self.to_kinds[...]

@@ -1,0 +1,72 @@
+"""The scan reader's settings."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat
+
+from grmr_jax.readers.config import HistoryMode, ModelConfig
+from grmr_jax.readers.turns import Remat
+from grmr_jax.settings import Count, Rate, Size
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class ScanConfig(ModelConfig):
+    """These apply with `model.reader=scan`. Lengths are in word pieces."""
+
+    ADJUSTABLE = ("kept_tokens",)
+    INCIDENTAL = ("remat",)
+
+    reader: Literal["scan"] = "scan"
+    encoder: str = "deepset/tinyroberta-squad2"
+    """A name on the Hugging Face Hub, or a folder."""
+    kept_tokens: int = Field(default=128, ge=2, le=2**16)
+    """How much of the passage a turn reads. It can be changed after training."""
+    history_tokens: int = Field(default=32, ge=0, le=128)
+    """Earlier turns are written before the question while the whole is no longer than this."""
+    marks: bool = True
+    """Whether the router and the encoder are shown where the earlier answers were."""
+    memory: str = "gated"
+    """A [memory rule](lab.md#rules), or [your own](own-rule.md) as `module:Class`."""
+    memory_settings: dict[str, JsonValue] = {}
+    """The rule's own settings. `model.memory_settings.KEY` sets one."""
+    memory_width: Size = 32
+    """The width of the states that the rule keeps."""
+    feedback: bool = False
+    """Whether the rule is [given the last answer](lab.md#feeding-back-the-last-answer)."""
+    dropout: Rate = 0.1
+    """The rate of dropout on the encoder's states. It is rounded to the nearest 1/256."""
+    own_answers: Share = 0.25
+    """The share of training turns after which the model hears its own answer, not the gold one."""
+    distractors: Share = 0.3
+    """The share of training examples whose passage is hidden among others."""
+    training_turns: Count | None = 4
+    """Training cuts conversations into parts of this many turns, each with a new memory."""
+    tuning_rate: NonNegativeFloat = 1.0
+    """Multiplies the encoder's learning rate. 0 freezes it."""
+    history_rate: PositiveFloat = 25.0
+    """Multiplies the learning rate of the rule and of all else that tells of the history."""
+    router_rate: PositiveFloat = 200.0
+    """Multiplies the router's learning rate."""
+    remat: Remat = "none"
+    """What is [stored of a turn](accelerators.md#memory) for the backward pass."""
+
+    @property
+    def rule(self) -> tuple[str, dict[str, Any]]:
+        return self.memory, self.memory_settings
+
+    def heard(self, asked: HistoryMode) -> HistoryMode | None:
+        return asked if self.history_tokens or self.marks or self.feedback else None
+
+
+TRAINING = {
+    "epochs": 2,
+    "batch_size": 4,
+    "shapes": 2,
+    "optimizer": "adamw",
+    "learning_rate": 5e-5,
+    "warmup": 0.1,
+    "schedule": "linear",
+    "weight_decay": 0.01,
+    "clip_norm": 1.0,
+}

@@ -1,0 +1,117 @@
+"""The scan reader under the readers' contract."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+
+from grmr_jax.data.conversations import Answer, Conversation, Dataset, Predictions, Turn
+from grmr_jax.errors import UserError
+from grmr_jax.layers.pointer import KINDS
+from grmr_jax.layers.shortlist import Decoding
+from grmr_jax.markdown import code
+from grmr_jax.readers.contract import BundleNotes, Features, Role
+from grmr_jax.readers.dialog import Compile
+from grmr_jax.readers.examples import Example
+from grmr_jax.readers.figures import Figures
+from grmr_jax.readers.graphs import Graphs
+from grmr_jax.readers.on_pieces import MAX_ANSWER_PIECES, OnPieces
+from grmr_jax.readers.registry import register
+from grmr_jax.readers.scan.config import TRAINING, ScanConfig
+from grmr_jax.readers.scan.dialog import ScanResponder
+from grmr_jax.readers.scan.distractors import hidden
+from grmr_jax.readers.scan.examples import MOST_QUESTION_PIECES, Document, Exchange, ScanExample
+from grmr_jax.readers.scan.graphs import scan_graphs
+from grmr_jax.readers.scan.model import ScanReader
+from grmr_jax.readers.traces import trace_figures
+from grmr_jax.text.pieces import Pieces
+
+log = logging.getLogger(__name__)
+
+
+@register
+class ScanType(OnPieces):
+    CONFIG, TRAINING = ScanConfig, TRAINING
+    config: ScanConfig
+
+    def __init__(self, *settings: Any) -> None:
+        super().__init__(*settings)
+        config, most = self.config, self.spec.architecture.max_tokens
+        room = most - max(config.history_tokens, MOST_QUESTION_PIECES) - self.tokenizer.frame.size
+        if config.kept_tokens > room:
+            raise UserError(
+                f"model.kept_tokens is {config.kept_tokens}, but {config.encoder} has room for "
+                f"{max(room, 0)} beside a question and its history. Lower it."
+            )
+
+    def prepared(self, conversation: Conversation, passage: Pieces) -> ScanExample:
+        document = Document.of(conversation.passage, passage)
+        exchanges = (Exchange.of(turn, document, self.tokenizer) for turn in conversation.turns)
+        return ScanExample((document,), tuple(exchanges), Decoding(MAX_ANSWER_PIECES))
+
+    def featurise(self, dataset: Dataset) -> Features:
+        lengths = (len(self.tokenizer.phrase(turn.question)) for turn in dataset.turns())
+        if cut := sum(length > MOST_QUESTION_PIECES for length in lengths):
+            log.warning("Questions that are cut to %d word pieces: %d.", MOST_QUESTION_PIECES, cut)
+        return super().featurise(dataset)
+
+    def examples(self, features: Sequence[Features]) -> list[Example]:
+        return [*_whole(features)]
+
+    def rounds(
+        self, features: Sequence[Features], answer_to: Callable[[Turn], Answer], decoding: Decoding
+    ) -> Iterator[list[Example]]:
+        """One will do, since the scan hears its own answers."""
+        yield [replace(each, hears_gold=False, decoding=decoding) for each in _whole(features)]
+
+    def training_examples(self, features: Sequence[Features], seed: int) -> list[Example]:
+        config, whole, rng = self.config, _whole(features), np.random.default_rng(seed)
+        return [
+            hidden(part, whole, rng) if rng.random() < config.distractors else part
+            for each in whole
+            for part in each.parts(config.training_turns or len(each.turns))
+        ]
+
+    def build(
+        self, spec: Any, *, dialog_acts: bool, dtype: DTypeLike, platform: str, rngs: nnx.Rngs
+    ) -> ScanReader:
+        words = {kind: self.tokenizer.phrase(kind.value) for kind in KINDS}
+        known = self.config, spec.architecture, self.tokenizer.frame, words
+        return ScanReader(*known, dialog_acts=dialog_acts, dtype=dtype, rngs=rngs)
+
+    def responder(self, compile: Compile, decoding: Decoding) -> ScanResponder:
+        return ScanResponder(self.tokenizer, min(self.config.history_tokens, 32), compile, decoding)
+
+    def graphs(self, model: ScanReader, features: Features, decoding: Decoding) -> Graphs:
+        [example] = features.conversations
+        return scan_graphs(model, replace(example, hears_gold=False, decoding=decoding))
+
+    def role(self, weight: str, spec: Any) -> Role:
+        role, layer = super().role(weight, spec), weight.partition(".")[0]
+        if layer == "encoder":
+            # Every turn would add a gradient as large as the whole table of words.
+            learns = weight != "encoder.words"
+            return role._replace(rate=learns * role.rate * self.config.tuning_rate)
+        if layer in ("rule", "bridge", "roles", "notes"):
+            return Role(rate=self.config.history_rate)
+        return Role(rate=self.config.router_rate) if layer == "router" else role
+
+    def write_bundle(self, folder: Path) -> BundleNotes:
+        return BundleNotes(
+            f"A scan reader with the memory {code(self.config.memory)}, which reads "
+            f"{self.config.kept_tokens} word pieces of the passage at each turn."
+        )
+
+    def figures(self, model: ScanReader, features: Features, predictions: Predictions) -> Figures:
+        names = (each.id for each in features.dataset.with_turns())
+        drawn = trace_figures(model, self.examples([features]))
+        return Figures(by_conversation=dict(zip(names, drawn, strict=True)))
+
+
+def _whole(features: Sequence[Features]) -> list[ScanExample]:
+    return [example for part in features for example in part.conversations]
