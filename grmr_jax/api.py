@@ -21,8 +21,8 @@ class Run(NamedTuple):
     dev_f1_before: float | None = None  # Only after fine-tuning with dev data.
 
 
-def load(model: Name, settings: Changes | None = None) -> "Reader":
-    """Open a run's folder or a bundle."""
+def load(model: Name = "ready", settings: Changes | None = None) -> "Reader":
+    """Open a run's folder, a bundle, a model on the Hugging Face Hub, or the one that ships."""
     from grmr_jax.dialogs.reader import Reader
     from grmr_jax.runs.trained import Trained
 
@@ -100,12 +100,14 @@ def export(
     settings: Changes | None = None,
     *,
     format: Literal["bundle", "stablehlo", "onnx"] = "bundle",
+    weights: Literal["whole", "adapters", "merged"] = "whole",
 ) -> AnyPath:
     """Write a model to a folder that stands alone, and give that folder."""
     from grmr_jax.exporting.folder import export
 
     _require_choice("format", format, ("bundle", "stablehlo", "onnx"))
-    export(model, folder := locate(out), format, settings or {})
+    _require_choice("weights", weights, ("whole", "adapters", "merged"))
+    export(model, folder := locate(out), format, settings or {}, weights)
     return folder
 
 

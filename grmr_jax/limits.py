@@ -34,8 +34,16 @@ GRMR_TOKENS = GRMR_PASSAGE._replace(most=24_576, unit="tokens")
 GRMR_MARKS = GRMR_PASSAGE._replace(
     most=1_000, unit="punctuation marks in a row", remedy="Cut some."
 )
+DOCUMENTS = Limit("A dialog", 1_000, "documents", "Choose fewer.")
+NAME = Limit("A document's name", 1_000, "characters", "Shorten it.")
 QUESTION = Limit("A question", 5_000, "characters", "Shorten it.")
 ANSWER = Limit("A gold answer", 20_000, "characters", "Shorten it.")
 REFERENCES = Limit("A turn", 100, "reference answers", "Keep fewer.")
 HISTORY = Limit("ImpFeat's padded history", 65_536, "word pieces", "Lower one of them.")
 TURNS = Limit("A conversation in a file or a batch", 1_000, "turns", "Split it.")
+
+BODY = Limit("A request to the server", 8_000_000, "bytes", "Send less.")
+DIALOGS = Limit("The server", 1_000, "open dialogs", "Close one, or wait until one has expired.")
+HELD = Limit("The server's open dialogs", 4_000_000, "characters of text", DIALOGS.remedy)
+SERVED_TURNS = Limit("A dialog on the server", 200, "turns", "Start a new one.")
+IDLE = Limit("A dialog's idle time on the server", 1_800, "seconds", "Start a new one.")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from click.testing import CliRunner
-from samples import ENCODERS, STORY, own_file, quac_file, saved, saved_lines
+from samples import ENCODERS, STORY, TINY_SCAN, own_file, quac_file, saved, saved_lines
 
 from grmr_jax.cli.main import main
 from grmr_jax.runs.config import load_config
@@ -34,14 +34,18 @@ def python_without(modules, *arguments, input=None):
 
 
 def train_tiny(reader, folder, changes=()):
-    """GRMR with a vector file on the project's layout, or BERT on QuAC's. Gives the run."""
+    """Gives the run. BERT gets QuAC's layout, and the others the project's."""
     settings = {"model.precision": "float32", "train.batch_size": 2, "train.shapes": 1}
+    settings["train.max_steps"] = 1
     if reader == "grmr":
         words = dict.fromkeys(STORY.lower().split())
         lines = (f"{word} {n % 3 - 1} {n % 5 / 2 - 1} {n / 9}\n" for n, word in enumerate(words))
         (folder / "vectors.txt").write_text("".join(lines), encoding="utf-8")
         data, preset = saved_lines(folder / "data.jsonl", own_file()), "demo"
         settings |= {"features.vectors": folder / "vectors.txt", "model.hidden": 4}
+    elif reader == "scan":
+        data, preset = saved_lines(folder / "data.jsonl", own_file()), "scan_coqa_small"
+        settings |= TINY_SCAN | {"train.max_steps": 3, "train.epochs": 3}
     else:
         data, preset = saved(folder / "data.json", quac_file()), "impfeat_quac"
         settings |= {
@@ -51,7 +55,7 @@ def train_tiny(reader, folder, changes=()):
             "model.question_tokens": 24,
             "model.stride": 20,
         }
-    settings |= {"data.train": data, "data.dev": data, "data.test": "null", "train.max_steps": 1}
+    settings |= {"data.train": data, "data.dev": data, "data.test": "null"}
     settings |= {"answers.unknown_threshold": 5}  # Or an untrained model says little else.
     grmr("train", preset, "--workdir", folder / "run", *as_options(settings | dict(changes)))
     return folder / "run"

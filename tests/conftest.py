@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import jax
@@ -7,6 +8,7 @@ from hypothesis import settings
 
 # Nearly all of the tests' time goes on compiling tiny models. The demo's test compiles as users do.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+os.environ["HF_HUB_OFFLINE"] = "1"  # A mistyped folder must not become a download.
 jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
@@ -51,3 +53,13 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("GRMR_SHARED names no folder of real data")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

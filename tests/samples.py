@@ -6,6 +6,13 @@ from pathlib import Path
 ENCODERS = Path(__file__).with_name("encoders")
 STORED = Path(__file__).with_name("stored")
 STORY = "Nora built a raft in May.  She didn't sail it until the well-known “Reed Fair”."
+TINY_SCAN = {
+    "model.encoder": ENCODERS / "bert",
+    "model.kept_tokens": 24,
+    "model.question_tokens": 32,
+    "model.history_tokens": 32,
+    "model.memory_width": 4,
+}
 
 
 def reply(number, text, rationale=None):

@@ -4,33 +4,33 @@ import contextlib
 import json
 import re
 import sys
-from collections import deque
 from collections.abc import Iterator
 
 import click
 
 from grmr_jax.cli.display import printable
-from grmr_jax.data.conversations import ScoredAnswer
-from grmr_jax.data.jsonl import describe
+from grmr_jax.data.conversations import Kind, ScoredAnswer
+from grmr_jax.data.jsonl import add_record, describe
 from grmr_jax.data.offsets import SENTENCE_END
-from grmr_jax.dialogs.reader import Dialog
+from grmr_jax.dialogs.dialog import Dialog
+from grmr_jax.dialogs.undoable import Undoable
 from grmr_jax.errors import UserError
 from grmr_jax.locations import locate
 
 HELP = """\
-/more       show the next best answers to the last question
-/undo       take back the last question
-/reset      forget all questions
-/save FILE  save the dialog, for --resume
-/quit       leave, as Ctrl-D does"""
-_KEPT = 8  # States to go back to. Each may take megabytes, so earlier ones are computed again.
+/more          show the next best answers to the last question
+/correct TEXT  put the right answer in the last one's place
+/undo          take back the last question
+/reset         forget all questions
+/save FILE     save the dialog, for --resume
+/write FILE    add the dialog to a file of training data
+/quit          leave, as Ctrl-D does"""
 _CONTEXT = 200  # The most characters that are shown on either side of an answer.
 
 
 class Chat:
     def __init__(self, dialog: Dialog, *, as_json: bool) -> None:
-        self._as_json = as_json
-        self._begin(dialog)
+        self._talk, self._as_json = Undoable(dialog), as_json
 
     def run(self) -> None:
         """A typing mistake only gets a message. In a pipe it ends the command."""
@@ -41,65 +41,60 @@ class Chat:
             if line in ("/quit", "/exit"):
                 break
             try:
-                self._obey(line) if line.startswith("/") else self._show(line, self._ask(line))
+                self._obey(line)
             except (UserError, OSError) as error:
                 if not interactive:
                     raise
                 _tell(str(error))
 
-    def _begin(self, dialog: Dialog) -> None:
-        self._dialog, self._first = dialog, dialog.fork()
-        self._questions: list[str] = []
-        self._latest = deque[tuple[Dialog, ScoredAnswer]](maxlen=_KEPT)  # Each with the one before.
-
-    def _ask(self, question: str) -> ScoredAnswer:
-        before = self._dialog.fork()
-        answer = self._dialog.ask(question, alternatives=3)
-        self._questions.append(question)
-        self._latest.append((before, answer))
-        return answer
-
-    def _undo(self) -> str:
-        (self._dialog, _), question = self._latest.pop(), self._questions.pop()
-        if not self._latest:
-            questions = self._questions
-            self._begin(self._first)
-            for each in questions:
-                self._ask(each)
-        return question
-
-    def _obey(self, command: str) -> None:
-        match command.split(maxsplit=1):
+    def _obey(self, line: str) -> None:
+        talk = self._talk
+        match line.split(maxsplit=1):
+            case _ if not line.startswith("/"):
+                self._show(line, talk.ask(line, alternatives=3))
             case ["/help"]:
                 _tell(HELP)
-            case ["/more" | "/undo"] if not self._questions:
+            case ["/more" | "/undo"] if not talk.steps:
                 _tell("No question has been asked yet.")
             case ["/more"]:
-                for other in self._latest[-1][1].alternatives:
-                    self._show(self._questions[-1], other)
+                for other in talk.last.answer.alternatives:
+                    self._show(talk.last.question, other)
             case ["/undo"]:
-                _tell(f"Taken back: {self._undo()}")
+                _tell(f"Taken back: {talk.undo()}")
+            case ["/correct", text]:
+                answer = talk.correct(text)
+                is_absent = answer.kind is Kind.SPAN and answer.start is None
+                _tell(f"Corrected to: {answer.text}" + " (not in the text)" * is_absent)
             case ["/reset"]:
-                self._begin(self._dialog.reader.start(self._dialog.passage))
+                dialog = talk.dialog
+                self._talk = Undoable(dialog.reader.start(dialog.documents or dialog.passage))
                 _tell("Starting again.")
             case ["/save", name]:
-                self._dialog.save(path := locate(name.strip("'\"")))
+                talk.dialog.save(path := locate(name.strip("'\"")))
                 _tell(f"Saved in {path}.")
-            case ["/save"]:
-                raise UserError("Name a file: /save FILE")
+            case ["/write", name]:
+                if not (record := talk.dialog.record())["turns"]:
+                    raise UserError("No question has been asked yet.")
+                add_record(path := locate(name.strip("'\"")), record)
+                _tell(f"Added to {path}.")
+            case ["/save" | "/write" as command]:
+                raise UserError(f"Name a file: {command} FILE")
+            case ["/correct"]:
+                raise UserError("Give the right answer: /correct TEXT")
             case _:
-                raise UserError(f"{command} is none of the commands:\n{HELP}")
+                raise UserError(f"{line} is none of the commands:\n{HELP}")
 
     def _show(self, question: str, answer: ScoredAnswer) -> None:
         if self._as_json:
             click.echo(json.dumps(describe(question, answer)))
             return
-        score = click.style(f"({answer.score:.0%})", dim=True)
+        source = f", {_one_line(answer.document)}" if answer.document else ""
+        score = click.style(f"({answer.score:.0%}{source})", dim=True)
         click.echo(f"{click.style(_one_line(answer.text), bold=True)}  {score}")
         if answer.start is not None and answer.end is not None:
-            before, after = map(
-                _one_line, sentence_around(self._dialog.passage, answer.start, answer.end)
-            )
+            dialog = self._talk.dialog
+            text = dialog.documents[answer.document] if answer.document else dialog.passage
+            before, after = map(_one_line, sentence_around(text, answer.start, answer.end))
             marked = click.style(f"[{_one_line(answer.text)}]", fg="green", bold=True)
             click.echo(f"    {before.lstrip()}{marked}{after.rstrip()}")
 

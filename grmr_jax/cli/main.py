@@ -4,24 +4,21 @@ import json
 import signal
 import sys
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import click
 
 from grmr_jax import api
 from grmr_jax.api import Changes
-from grmr_jax.cli import lab
+from grmr_jax.cli import lab, talk
 from grmr_jax.cli.cluster import cluster_options, join_cluster
 from grmr_jax.cli.command import PATH, Command, data_option, json_option, set_option
 from grmr_jax.cli.display import printable, score_table
-from grmr_jax.cli.process import configure_for, configure_jax, restart_with_huge_pages
+from grmr_jax.cli.process import configure_for, configure_jax, load, restart_with_huge_pages
 from grmr_jax.locations import AnyPath
 
-if TYPE_CHECKING:
-    from grmr_jax.dialogs.reader import Reader
 
-
-@click.group(commands=[lab.sweep, lab.compare, lab.report, lab.space])
+@click.group(commands=[lab.sweep, lab.compare, lab.report, lab.space, talk.chat, talk.serve])
 @click.version_option(package_name="grmr-jax")
 def main() -> None:
     """Conversational question answering in JAX."""
@@ -104,8 +101,8 @@ def evaluate(
 ) -> None:
     """Score a trained model.
 
-    MODEL is a bundle or a run's folder. A run gives its best checkpoint, or its last if none was
-    evaluated.
+    MODEL is `ready`, a bundle, a name on the Hugging Face Hub, or a run's folder. A run gives its
+    best checkpoint, or its last if none was evaluated.
     """
     speaks = join_cluster(**cluster)
     configure_for(model)
@@ -146,43 +143,12 @@ def predict(model: str, data: str, out: AnyPath, changes: Changes) -> None:
     if not (is_printed := str(out) == "-"):
         sources.require_room_for_predictions(out)
     dataset = sources.load(data, answers=False)
-    stream = _load(model, changes).stream(dataset, origin=data)
+    stream = load(model, changes).stream(dataset, origin=data)
     answered = progress(stream, "Predicting", "conversations", total=len(dataset.conversations))
     with nullcontext(sys.stdout.buffer) if is_printed else writing(out) as file:
         for text in LAYOUTS[dataset.layout].format_predictions(answered):
             file.write(text.encode())
             file.flush()
-
-
-@main.command(cls=Command)
-@click.argument("model")
-@click.option("--passage", type=PATH, help="The text to ask about.")
-@click.option("--resume", type=PATH, help="Go on from a saved dialog instead.")
-@click.option("--json", "as_json", is_flag=True, help="Print each answer as a line of JSON.")
-@set_option
-def chat(
-    model: str,
-    passage: "AnyPath | None",
-    resume: "AnyPath | None",
-    as_json: bool,
-    changes: Changes,
-) -> None:
-    """Talk to a trained model about a passage.
-
-    Type the questions, or pipe them in, one a line. /help lists the commands.
-    """
-    if (passage is None) == (resume is None):
-        raise click.UsageError("Give either --passage FILE or --resume FILE.")
-
-    from grmr_jax.cli.chat import Chat
-    from grmr_jax.data.records import require_passage
-    from grmr_jax.files import read_text
-
-    text = read_text(passage) if passage else ""
-    if passage:
-        require_passage(text, str(passage))
-    reader = _load(model, changes)
-    Chat(reader.resume(resume) if resume else reader.start(text), as_json=as_json).run()
 
 
 @main.command(cls=Command)
@@ -196,15 +162,17 @@ def chat(
     show_default=True,
     help="The other two are a bundle with graphs that run without this project.",
 )
+@click.option(
+    "--weights",
+    type=click.Choice(["whole", "adapters", "merged"]),
+    default="whole",
+    show_default=True,
+    help="For a model with adapters: leave its encoder out, or fold them into it.",
+)
 @set_option
-def export(model: str, out: AnyPath, form: str, changes: Changes) -> None:
+def export(model: str, out: AnyPath, form: str, weights: Any, changes: Changes) -> None:
     """Write a trained model to a folder that stands alone."""
     from grmr_jax.exporting.folder import export
 
     configure_for(model)
-    click.echo(printable(export(model, out, form, changes)))
-
-
-def _load(model: str, changes: Changes) -> "Reader":
-    configure_for(model)
-    return api.load(model, changes)
+    click.echo(printable(export(model, out, form, changes, weights)))

@@ -5,6 +5,12 @@ import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grmr_jax import api
+
+if TYPE_CHECKING:
+    from grmr_jax.dialogs.reader import Reader
 
 _POLICY = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _PATIENCE = "xla_cpu_collective_call_terminate_timeout_seconds"
@@ -60,6 +66,11 @@ def _runs_on_cpu() -> bool:
 
 def configure_for(model: str) -> None:
     """As suits the reader of this run or bundle."""
-    from grmr_jax.runs.trained import find_model
+    from grmr_jax.runs.stores import find_model
 
     configure_jax(find_model(model).read()[0].model.max_cpu_devices)
+
+
+def load(model: str, changes: api.Changes) -> "Reader":
+    configure_for(model)
+    return api.load(model, changes)

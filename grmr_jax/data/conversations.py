@@ -43,6 +43,7 @@ class ScoredAnswer(Answer):
 
     score: float = 0.0  # Its share, from 0 to 1, of the probability of the model's best answers.
     alternatives: tuple["ScoredAnswer", ...] = ()  # The next best, if they were asked for.
+    document: str | None = None  # In a dialog about several, the one that its offsets are in.
 
 
 @dataclass(frozen=True)

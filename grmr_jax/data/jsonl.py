@@ -1,18 +1,21 @@
 """The project's own layout for data and for predictions: a conversation in each record."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictInt
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, ValidationError
 
+from grmr_jax import outputs
 from grmr_jax.data import coqa
 from grmr_jax.data.conversations import Answer, Answered, Conversation, Dataset, Kind, Turn
-from grmr_jax.data.offsets import SLACK, fitted
+from grmr_jax.data.offsets import SLACK, fitted, place_answers
 from grmr_jax.data.quac import CANNOTANSWER
 from grmr_jax.data.records import Faults, Record, Row
 from grmr_jax.data.rows import read_records
 from grmr_jax.errors import UserError
+from grmr_jax.files import is_stream, read_bytes, read_text
 from grmr_jax.locations import AnyPath
 
 KIND_TEXTS = coqa.KIND_TEXTS
@@ -123,4 +126,45 @@ def format_predictions(answered: Iterable[Answered]) -> Iterator[str]:
 
 def describe(question: str, answer: Answer) -> dict[str, object]:
     details = {name: getattr(answer, name, None) for name in ("kind", "start", "end", "score")}
-    return {"question": question, "answer": answer.text, **details}
+    named = {"document": document} if (document := getattr(answer, "document", None)) else {}
+    return {"question": question, "answer": answer.text, **details, **named}
+
+
+def typed_answer(text: str, conversation: Conversation) -> Answer:
+    """For the conversation's last question, as a data file without offsets would give it."""
+    *earlier, last = conversation.turns
+    said = _in_own_words(text.strip())
+    if (kind := coqa.kind_of(said)) is not Kind.SPAN:
+        return Answer(kind.value, kind)
+    answered = replace(conversation, turns=(*earlier, replace(last, answer=Answer(said))))
+    *_, placed = place_answers(Dataset("jsonl", (answered,))).dataset.turns()
+    if not (answer := placed.answer) or answer.start is None:
+        return Answer(said)
+    return replace(answer, text=conversation.passage[answer.start : answer.end])
+
+
+def as_record(conversation: Conversation) -> dict[str, object]:
+    """A conversation with its answers, as a line of training data."""
+
+    def exchange(question: str, answer: Answer) -> dict[str, object]:
+        offsets = {} if answer.start is None else {"start": answer.start, "end": answer.end}
+        return {"question": question, "answer": answer.text, **offsets}
+
+    turns = [exchange(turn.question, turn.answer) for turn in conversation.turns if turn.answer]
+    return {"passage": conversation.passage, "turns": turns}
+
+
+def add_record(path: AnyPath, record: Mapping[str, object]) -> None:
+    """As the last line of a file that is new, or that holds such records already."""
+
+    def holds_records(path: AnyPath) -> bool:
+        try:
+            lines = filter(str.strip, read_text(path).split("\n"))
+            return all(map(Line.model_validate_json, lines))
+        except (UserError, ValidationError):
+            return False
+
+    outputs.require_replaceable(path, "file with a conversation on each line", holds_records)
+    unended = not is_stream(path) and path.exists() and read_bytes(path)[-1:] not in b"\n"
+    with path.open("ab") as file:
+        file.write(("\n" * unended + json.dumps(record, ensure_ascii=False) + "\n").encode())

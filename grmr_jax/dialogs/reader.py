@@ -1,25 +1,23 @@
 """A `Reader` is a trained model. It starts a `Dialog` about a passage, or answers many at once."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from itertools import starmap
 from os import PathLike, fspath
 from typing import Any
 
-import jax
 from flax import nnx
 
 from grmr_jax.ahead import in_background
 from grmr_jax.data import sources
-from grmr_jax.data.conversations import Answer, Conversation, Dataset, ScoredAnswer, Turn, chunked
+from grmr_jax.data.conversations import Conversation, Dataset, ScoredAnswer, Turn, chunked
+from grmr_jax.data.documents import joined
 from grmr_jax.data.layouts import require_readable
-from grmr_jax.data.records import require_passage, require_text
+from grmr_jax.data.records import require_passage
 from grmr_jax.dialogs import saved
+from grmr_jax.dialogs.dialog import Dialog, require_count
 from grmr_jax.errors import UserError
-from grmr_jax.inference.decoding import Choice, choose
-from grmr_jax.layers.shortlist import CANDIDATES
 from grmr_jax.locations import locate
 from grmr_jax.modes import usual_modes
 from grmr_jax.readers.examples import Targets, stack
@@ -45,17 +43,20 @@ class Reader:
         return f"<Reader: {self.trained}>"
 
     @usual_modes()
-    def start(self, passage: str) -> "Dialog":
-        self._check(passage, "The passage")
-        return Dialog(self, passage, self.responder.start(passage))
+    def start(self, passage: str | Mapping[str, str]) -> Dialog:
+        """About one text, or about several documents by their names."""
+        text, parts = joined(passage) if isinstance(passage, Mapping) else (passage, ())
+        self._check(text, "The passage")
+        return Dialog(self, text, parts, self.responder.start(text))
 
     @usual_modes()
-    def resume(self, path: str | PathLike[str]) -> "Dialog":
+    def resume(self, path: str | PathLike[str]) -> Dialog:
         """Go on from a state that `Dialog.save` wrote with this model."""
-        contents = saved.read(locate(path), self.trained.fingerprint)
+        contents, parts = saved.read(locate(path), self.trained.fingerprint)
         try:
             self._check(contents.passage, f"The passage in {path}")
-            return Dialog(self, contents.passage, self.responder.restore(contents))
+            state = self.responder.restore(contents)
+            return Dialog(self, contents.passage, parts, state, contents.turns)
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{path} can't be resumed: {error}. Start a new dialog.") from error
 
@@ -63,7 +64,7 @@ class Reader:
         self, conversations: Iterable[tuple[str, Sequence[str]]], *, alternatives: int = 0
     ) -> list[list[ScoredAnswer]]:
         """The answers to each pair of a passage and its questions, computed in batches."""
-        _require_count(alternatives)
+        require_count(alternatives)
         dataset = Dataset("jsonl", tuple(starmap(_conversation, enumerate(conversations))))
         return [answers for _, answers in self.stream(dataset, alternatives)]
 
@@ -107,39 +108,6 @@ class Reader:
         self._type.check_passage(passage, what)
 
 
-class Dialog:
-    """A conversation about one passage. Dialogs share nothing that changes."""
-
-    def __init__(self, reader: Reader, passage: str, state: Any) -> None:
-        self.reader, self.passage, self._state = reader, passage, state
-        self._lock = threading.Lock()
-
-    @usual_modes()
-    def ask(self, question: str, *, alternatives: int = 0) -> ScoredAnswer:
-        """The best answer, and in its `alternatives` up to that many of the next best."""
-        require_text(question, "The question")
-        _require_count(alternatives)
-        responder, trained = self.reader.responder, self.reader.trained
-        texts = trained.model.kind_texts("jsonl")
-        with self._lock:
-            state, readings = responder.read(self._state, question)
-            choices = (
-                choose(jax.device_get(best), self.passage, at, texts) for best, at in readings
-            )
-            answer = reduce(Choice.merged, choices).answer(trained.unknown_threshold, alternatives)
-            heard = Answer(answer.text, answer.kind, answer.start, answer.end)
-            self._state = responder.hear(state, Turn("", question, heard))
-        return answer
-
-    def fork(self) -> "Dialog":
-        """A dialog that goes on from here by itself. Nothing is copied."""
-        return Dialog(self.reader, self.passage, self._state)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        contents = self.reader.responder.store(self._state)
-        saved.write(locate(path), contents, self.reader.trained.fingerprint)
-
-
 def _asked(dataset: Dataset, conversations: Sequence[Conversation]) -> Dataset:
     """Without any gold answers, which would only cost time."""
     bare = (
@@ -157,8 +125,3 @@ def _conversation(number: int, pair: tuple[str, Sequence[str]]) -> Conversation:
             require_readable(conversation, f"Conversation {number}")
             return conversation
     raise UserError(f"Conversation {number} must be a pair of a passage and a list of questions.")
-
-
-def _require_count(alternatives: int) -> None:
-    if alternatives not in range(CANDIDATES + 1):
-        raise UserError(f"alternatives is {alternatives!r}. Give a number from 0 to {CANDIDATES}.")

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from safetensors.numpy import load, save
 
 from grmr_jax import outputs
 from grmr_jax.data.conversations import Turn
+from grmr_jax.data.documents import Part, joined
 from grmr_jax.data.records import validated
 from grmr_jax.errors import UserError
 from grmr_jax.files import parse_json, read_bytes, writing
@@ -20,7 +21,7 @@ from grmr_jax.runs.manifest import format_of
 from grmr_jax.runs.migrations import in_32_bits
 from grmr_jax.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "grmr_dialog"
 
 
@@ -29,19 +30,20 @@ class Header(Settings):
     model: str  # Its fingerprint.
     passage: str
     turns: list[Turn]
+    documents: list[Part] = []
 
 
-def write(path: AnyPath, contents: Contents, model: str) -> None:
+def write(path: AnyPath, contents: Contents, parts: Sequence[Part], model: str) -> None:
     outputs.require_replaceable(path, "saved dialog", _is_state)
     arrays = {name: np.array(array, order="C") for name, array in contents.arrays.items()}
-    header = Header(model=model, passage=contents.passage, turns=contents.turns)
+    header = Header(model=model, passage=contents.passage, turns=contents.turns, documents=[*parts])
     fields = header.model_dump(mode="json")
     text = json.dumps(fields | {"sha256": checksum(fields, arrays)})
     with writing(path) as file:
         file.write(save(arrays, {_KEY: text}))
 
 
-def read(path: AnyPath, model: str) -> Contents:
+def read(path: AnyPath, model: str) -> tuple[Contents, list[Part]]:
     if not path.is_file():
         raise UserError(f"There is no file {path}. Name a dialog that was saved.")
     content = read_bytes(path)
@@ -63,7 +65,10 @@ def read(path: AnyPath, model: str) -> Contents:
             f"{path} was saved with another model: its fingerprint is {header.model[:12]}, and "
             f"this model's is {model[:12]}. Load that model, or start a new dialog."
         )
-    return Contents(header.passage, header.turns, in_32_bits(arrays))
+    texts = {name: header.passage[start:end] for name, start, end in header.documents}
+    if texts and joined(texts) != (header.passage, tuple(header.documents)):
+        raise UserError(f"{path} is damaged: its documents don't make up its passage.")
+    return Contents(header.passage, header.turns, in_32_bits(arrays)), header.documents
 
 
 def _is_state(path: AnyPath) -> bool:

@@ -15,6 +15,7 @@ from grmr_jax import cache, outputs
 from grmr_jax.errors import UserError
 from grmr_jax.exporting import bundling
 from grmr_jax.exporting.graphs import Runtime, write_graphs
+from grmr_jax.exporting.weights import WeightForm
 from grmr_jax.files import copy, read_bytes
 from grmr_jax.locations import AnyPath, Name, is_url, resolved
 from grmr_jax.modes import usual_modes
@@ -25,13 +26,15 @@ _PLAIN = {"model.precision": "float32"}
 
 
 @usual_modes()
-def export(model: Name, out: AnyPath, form: str, changes: Mapping[str, Any]) -> str:
+def export(
+    model: Name, out: AnyPath, form: str, changes: Mapping[str, Any], weights: WeightForm
+) -> str:
     """Write `model` to `out`, and say what was checked."""
     out, runtime = resolved(out), None if form == "bundle" else _runtime(form)
     _require_replaceable(out)
     trained, findings = Trained(model, changes), []
     with _uploading(out) if is_url(out) else _replacing_folder(Path(out)) as draft:
-        header = bundling.write(trained, draft)
+        header = bundling.write(trained, draft, weights)
         if runtime:
             plain = Trained(model, {**changes, **_PLAIN})
             if plain.fingerprint != trained.fingerprint:
@@ -39,7 +42,7 @@ def export(model: Name, out: AnyPath, form: str, changes: Mapping[str, Any]) -> 
             worst = write_graphs(plain, runtime, draft)
             findings.append(f"The graphs' logits are within {worst:.0e} of the model's in float32.")
         bundling.seal(header, draft)
-        bundling.check(trained, draft)
+        bundling.check(trained, draft, weights)
     return "\n".join(
         [f"Exported step {trained.step} to {out}. It answers as the model does.", *findings]
     )

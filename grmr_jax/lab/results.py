@@ -13,7 +13,7 @@ from grmr_jax.locations import local_folder
 from grmr_jax.readers import prepared
 from grmr_jax.runs.folder import RunFolder, identity
 from grmr_jax.runs.migrations import data_as_recorded
-from grmr_jax.runs.trained import find_model
+from grmr_jax.runs.stores import find_model
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,8 @@
 """What every reader's settings, and the record of its features, have in common."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
 
 from grmr_jax.settings import Precision, Section, Settings, Size
 from grmr_jax.text.encoders import EncoderSpec
@@ -21,6 +23,12 @@ class ModelConfig(Section):
     """The rank of [adapters](own-data.md#adapters), which learn in the encoder's place."""
     precision: Precision = "auto"
     """The type of the large products' operands. `auto` is bfloat16 where the hardware has it."""
+
+    @model_validator(mode="after")
+    def check_adapters(self) -> Self:
+        if self.adapters and not self.encoder:
+            raise ValueError("model.adapters needs a pretrained model.encoder to adapt")
+        return self
 
     @property
     def rule(self) -> tuple[str, dict[str, Any]] | None:

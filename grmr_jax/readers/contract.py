@@ -9,6 +9,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from grmr_jax.data.conversations import Answer, Dataset, Predictions, Turn
+from grmr_jax.layers.adapters import is_adapter
 from grmr_jax.layers.shortlist import Decoding
 from grmr_jax.readers import prepared
 from grmr_jax.readers.config import ModelConfig, Spec
@@ -123,7 +124,7 @@ class ReaderType(ABC):
         rows = self.encoder.tokenizer.rows() if self.encoder and weight == "encoder.words" else None
         is_large = weight.startswith("encoder.blocks.") and weight.endswith(".kernel")
         if self.config.adapters and weight.startswith("encoder."):
-            rate = ADAPTER_RATE if weight.endswith((".down", ".up")) else 0.0
+            rate = ADAPTER_RATE if is_adapter(weight) else 0.0
             return Role(rate, is_large, rows)
         return Role(is_large_kernel=is_large, rows=rows)
 

@@ -40,6 +40,10 @@ class Responder(ABC, Generic[State]):
         """The state once the answer has been chosen from the readings."""
         return state
 
+    def told(self, state: State, turn: Turn) -> State:
+        """The state after a turn whose answer is given, and is not the model's own."""
+        return self.hear(self.read(state, turn.question)[0], turn)
+
     @abstractmethod
     def store(self, state: State) -> Contents: ...
 

@@ -33,6 +33,7 @@ class Header(Settings):
     scores: dict[str, dict[str, float]]
     pipeline: str | None  # The name and version of a spaCy pipeline that it needs.
     manifest: Manifest
+    lacks_encoder: bool = False  # If so, that is fetched by the name in the config.
     files: dict[str, str] = {}  # The SHA-256 of every other file.
 
 
@@ -40,6 +41,15 @@ def read_header(folder: AnyPath) -> Header:
     stored = read_json(folder / HEADER, limits.HEADER)
     format_of(stored, FORMAT, folder)
     return validated(Header, stored, folder / HEADER, "the file that `grmr export` wrote")
+
+
+def listed_files(folder: AnyPath) -> dict[str, str]:
+    """Their checksums, by names that are safe to fetch."""
+    sums = read_header(folder).files
+    for name in sums:
+        if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
+            raise UserError(f"{folder / HEADER} lists {name!r}, which is no file of a bundle.")
+    return sums
 
 
 class Bundle:
@@ -52,7 +62,7 @@ class Bundle:
             raise UserError(f"{file} is missing. Copy the bundle again, or export it again.")
         config = stored_config(file)
         require_agreement(config, self.header.manifest, self.path)
-        if self.header.manifest.encoder:
+        if self.header.manifest.encoder and not self.header.lacks_encoder:
             self._verified(pieces.FILE)
         reader_type = registry.find(config.model.reader)
         found = reader_type.read_bundle(config.features, self.header.pipeline, self._verified)
@@ -90,10 +100,8 @@ def _local_copy(bucket: AnyPath) -> Path:
     """In the cache, since weights and word vectors are mapped into memory."""
 
     def download(folder: Path) -> None:
-        sums = read_header(bucket).files
+        sums = listed_files(bucket)
         for name in HEADER, *sums:
-            if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
-                raise UserError(f"{bucket / HEADER} lists {name!r}, which is no file of a bundle.")
             (folder / name).parent.mkdir(exist_ok=True)
             copy(bucket / name, folder / name)
             if name not in (HEADER, CONFIG, CARD) and cache.sha256(folder / name) != sums[name]:

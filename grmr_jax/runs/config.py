@@ -9,12 +9,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SerializeAsAny, ValidationError, field_validator
 
-from grmr_jax import limits
+from grmr_jax import hub, limits
 from grmr_jax.data.sources import is_split
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_text
 from grmr_jax.inference.config import AnswerConfig
-from grmr_jax.locations import AnyPath, absolute, is_url, local_folder, locate, on_disk
+from grmr_jax.locations import AnyPath, Name, absolute, is_url, local_folder, locate, on_disk
 from grmr_jax.memory.rules import name_of
 from grmr_jax.readers import registry
 from grmr_jax.readers.config import ModelConfig
@@ -28,6 +28,7 @@ Sources = Annotated[tuple[str, ...], BeforeValidator(listed)]
 # From the keys that the user wrote, to the defaults that a stored model gives the others.
 Inherit = Callable[[Mapping[str, Any]], dict[str, Any]]
 _RULE_SETTINGS = "model.memory_settings"
+READY = "ready"  # The model that ships.
 
 
 class DataConfig(Section):
@@ -95,7 +96,7 @@ class Config(Settings):
         flat = self.flat()
         named = flat.keys() & {"features.spacy", "features.vectors", "model.encoder"}
         if parent := self.train.init_from:  # Also once it is gone.
-            data["train.init_from"] = absolute(parent)
+            data["train.init_from"] = anchored_model(parent)
         data |= {key: anchored(flat[key]) for key in named if flat[key]}
         if pipeline := local_folder(self.features.spacy):  # Only its real path is trusted later.
             data["features.spacy"] = str(pipeline.resolve())
@@ -103,6 +104,15 @@ class Config(Settings):
 
     def to_yaml(self) -> str:
         return to_yaml(self.model_dump(mode="json"))
+
+
+def is_named_model(model: Name) -> bool:
+    """Whether it stands for the ready model or for one on the Hub. A folder comes first."""
+    return (model == READY and not local_folder(READY)) or hub.is_name(model)
+
+
+def anchored_model(model: str) -> str:
+    return model if is_named_model(model) else absolute(model)
 
 
 def defaults(reader: object = None) -> Config:

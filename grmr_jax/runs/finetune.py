@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from grmr_jax.errors import UserError
+from grmr_jax.layers.adapters import merged
 from grmr_jax.layers.model_def import Weights
-from grmr_jax.locations import Name, absolute, locate
+from grmr_jax.locations import Name, local_folder, locate
 from grmr_jax.readers.config import Spec
 from grmr_jax.readers.contract import ReaderType
 from grmr_jax.runs import reader_types
-from grmr_jax.runs.config import Config, earlier_defaults, load_config
+from grmr_jax.runs.config import Config, anchored_model, earlier_defaults, load_config
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.model import Model
-from grmr_jax.runs.trained import Trained, find_model
+from grmr_jax.runs.stores import find_model
+from grmr_jax.runs.trained import Trained
 from grmr_jax.runs.trust import require_trusted
 
 log = logging.getLogger(__name__)
@@ -58,7 +60,7 @@ def _has_outlived(folder: RunFolder, parent: str) -> bool:
     """
     if not folder.has_checkpoint() or (folder.result() and locate(parent).exists()):
         return False
-    return folder.read()[0].train.init_from == absolute(parent)
+    return folder.read()[0].train.init_from == anchored_model(parent)
 
 
 class Parent:
@@ -69,12 +71,17 @@ class Parent:
         trusted = {"features.spacy": child.features.spacy}
         if child.rule and find_model(location).read()[0].rule == child.rule:
             trusted["model.memory"] = child.rule
+        stored = find_model(location).read()[0].model
+        if stored.adapters and child.model.encoder and local_folder(child.model.encoder):
+            trusted["model.encoder"] = child.model.encoder  # Where the Hub can't be reached.
         trained = Trained(location, trusted)
         self.location, self.fingerprint = location, trained.fingerprint
         self.config, self.manifest = trained.config, trained.manifest
         self.unknown_threshold = trained.unknown_threshold
         self.max_answer_tokens = trained.model.max_tokens
         self._model, self._weights = trained.model, trained.arrays()
+        if child.model.adapters != stored.adapters:  # What its adapters learned must not be lost.
+            self._weights = merged(self._weights)
 
     @staticmethod
     def of(config: Config, folder: RunFolder | None = None) -> "Parent | None":

@@ -1,7 +1,7 @@
 """The model that a config describes, on this machine's devices."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 from jaxtyping import Array, PRNGKeyArray
@@ -56,6 +56,11 @@ class Model:
     def role(self, weight: str) -> Role:
         return self.reader_type.role(weight, self._manifest.features)
 
+    @cached_property
+    def _frozen_kernels(self) -> list[str]:
+        roles = {name: self.role(name) for name in self.model_def.shapes}
+        return [name for name, role in roles.items() if role.is_large_kernel and not role.rate]
+
     def logits(self, weights: Weights, inputs: Any, keys: PRNGKeyArray | None = None) -> Logits:
         logits, _traces = self.model_def.bind(weights)(inputs, keys)
         return logits
@@ -64,7 +69,9 @@ class Model:
         self, weights: Weights, batch: tuple[Any, Targets], keys: PRNGKeyArray
     ) -> tuple[Array, Array]:
         inputs, targets = batch
-        logits, traces = self.model_def.bind(weights)(inputs, keys)
+        # Rounded here, a frozen kernel isn't rounded again at every turn of a scan.
+        rounded = {name: weights[name].astype(self.dtype) for name in self._frozen_kernels}
+        logits, traces = self.model_def.bind(weights | rounded)(inputs, keys)
         total, turns = answer_loss(logits, targets, self._dialog_act_weight)
         if "loss" in traces:
             total += traces["loss"].sum(where=targets.start != IGNORED)

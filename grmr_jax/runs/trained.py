@@ -10,26 +10,27 @@ from typing import Any
 import numpy as np
 
 from grmr_jax.errors import UserError
+from grmr_jax.layers.adapters import beside_encoder
 from grmr_jax.layers.model_def import Weights
-from grmr_jax.locations import Name, locate
+from grmr_jax.layers.weight_names import load_pretrained
+from grmr_jax.locations import Name
 from grmr_jax.memory.rules import rule_fingerprint
 from grmr_jax.modes import usual_modes
 from grmr_jax.readers.config import Spec
-from grmr_jax.runs import bundle, reader_types
+from grmr_jax.readers.contract import ReaderType
+from grmr_jax.runs import reader_types
 from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.config import Config
-from grmr_jax.runs.folder import RunFolder
+from grmr_jax.runs.manifest import Snapshot
 from grmr_jax.runs.model import Model
+from grmr_jax.runs.squad_model import SquadModel
+from grmr_jax.runs.stores import find_model
 from grmr_jax.runs.trust import require_trusted
+from grmr_jax.text import encoders
 
 log = logging.getLogger(__name__)
 
 _ADJUSTABLE = "answers.", "features.", "model.precision", "train.batch_size", "train.accumulate"
-
-
-def find_model(location: Name) -> RunFolder | Bundle:
-    path = locate(location)
-    return Bundle(path) if (path / bundle.HEADER).is_file() else RunFolder(location)
 
 
 class Trained:
@@ -41,11 +42,33 @@ class Trained:
         require_trusted(stored, self.store, named=self.changes)
         if self.manifest.rule and self.manifest.rule != rule_fingerprint(self.config.rule):
             log.warning("The code of %s has changed since this model was trained.", stored.rule)
-        reader_type = reader_types.of_trained(self.config, self.manifest, self.store.path)
-        self.model = Model(self.config, self.manifest, reader_type)
-        self.step, weights, tuned, self.scores = self.store.snapshot(self.model.model_def.shapes)
+        self.model = Model(self.config, self.manifest, self._reader_type())
+        self.step, weights, tuned, self.scores = self._snapshot()
         self.weights = self.model.devices.place(weights)
         self.unknown_threshold = self.model.threshold(tuned)
+
+    def _reader_type(self) -> ReaderType:
+        config, manifest, store = self.config, self.manifest, self.store
+        if isinstance(store, SquadModel):
+            return reader_types.to_train(config, store.encoder)
+        if isinstance(store, Bundle) and store.header.lacks_encoder and manifest.encoder:
+            encoder = encoders.fetch_again(str(config.model.encoder), manifest.encoder)
+            return reader_types.to_train(config, encoder, manifest.hears_unknown_as)
+        return reader_types.of_trained(config, manifest, store.path)
+
+    def _snapshot(self) -> Snapshot:
+        """With its encoder's weights, if that was fetched."""
+        shapes, encoder = self.model.model_def.shapes, self.model.reader_type.encoder
+        if not (encoder and encoder.weights):
+            return self.store.snapshot(shapes)
+        fetched: Any = load_pretrained(encoder.weights, encoder.spec.architecture, shapes)
+        own = self.store.snapshot({name: shapes[name] for name in beside_encoder(shapes)})
+        if shapes.keys() - fetched.keys() - own.weights.keys():
+            raise UserError(
+                f"{self.config.model.encoder} is an encoder that can't answer questions yet. Name "
+                "a model that was trained on SQuAD, or train this one with --set model.encoder=..."
+            )
+        return own._replace(weights=fetched | own.weights)
 
     def __str__(self) -> str:
         model = self.model
@@ -91,7 +114,8 @@ class Trained:
 def _adjusted(stored: Config, changes: Mapping[str, Any]) -> Config:
     config, before = stored.updated(changes), stored.flat()
     own = (f"model.{key}" for key in (*stored.model.ADJUSTABLE, *stored.model.INCIDENTAL))
-    adjustable = *_ADJUSTABLE, *own
+    # Adapters leave the encoder as it was, so it may be found elsewhere. Its checksum is compared.
+    adjustable = *_ADJUSTABLE, *own, *["model.encoder"] * bool(stored.model.adapters)
     # A user's rule may have moved to another module, as from a notebook to a file.
     if len({re.split("[:.]", each.rule or "")[-1] for each in (stored, config)}) == 1:
         before["model.memory"] = config.rule

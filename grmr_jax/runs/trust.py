@@ -9,9 +9,9 @@ from grmr_jax.errors import UserError
 from grmr_jax.files import cache_root, write_text
 from grmr_jax.locations import absolute
 from grmr_jax.memory.rules import RULES
-from grmr_jax.runs.bundle import Bundle
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.folder import RunFolder
+from grmr_jax.runs.stores import Store
 from grmr_jax.text import pipelines
 
 
@@ -31,7 +31,7 @@ def remember_named(config: Config, folder: RunFolder) -> None:
         write_text(_note(name, folder), name)
 
 
-def require_trusted(config: Config, store: RunFolder | Bundle, named: Container[str]) -> None:
+def require_trusted(config: Config, store: Store, named: Container[str]) -> None:
     for key, name in outside_code(config, Path(store.path)).items():
         if key in named or (isinstance(store, RunFolder) and _note(name, store).exists()):
             continue

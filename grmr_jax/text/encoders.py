@@ -1,13 +1,12 @@
 """Finding a pretrained encoder's files, in a folder or on the Hugging Face Hub, and its sizes."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
-from grmr_jax import cache
+from grmr_jax import cache, hub
 from grmr_jax.data.records import Record, validated
 from grmr_jax.errors import UserError
 from grmr_jax.files import read_json
@@ -89,6 +88,17 @@ def fetch(name: str) -> Encoder:
     return Encoder(spec, tokenizer, files)
 
 
+def fetch_again(name: str, spec: EncoderSpec) -> Encoder:
+    """The encoder that a model was trained on, for one that holds only its own weights."""
+    encoder = fetch(name)
+    if dict(encoder.spec) != dict(spec):
+        raise UserError(
+            f"model.encoder: {name} is not the encoder that this model was trained on, since "
+            "their checksums differ. Name the original with --set model.encoder=..."
+        )
+    return encoder
+
+
 def locate(name: str, *, weights: bool) -> Path:
     """The encoder's folder. One from the Hub gets its weights only when they are asked for."""
     folder, needed = on_disk(name), ["config.json"]
@@ -106,7 +116,7 @@ def locate(name: str, *, weights: bool) -> Path:
             )
     if is_remote:
         for each in dict.fromkeys([*needed, *SMALL_FILES]):
-            _verify_download(folder / each, name)
+            hub.verify(folder / each, name)
     return folder
 
 
@@ -126,29 +136,12 @@ def _weight_files(folder: Path) -> list[Path]:
     return [folder / name for name in sorted({Path(n).name for n in index.weight_map.values()})]
 
 
-def _verify_download(file: Path, name: str) -> None:
-    """The Hub's cache links a large file to a blob named by its SHA-256, but compares nothing."""
-    if not file.is_symlink():
-        return
-    # Only the first link has that name. The blob may be a link too, to one that models share.
-    blob = file.parent / file.readlink()
-    if re.fullmatch(r"[0-9a-f]{64}", blob.name) and cache.sha256(file) != blob.name:
-        for each in file.resolve(), blob, file:
-            each.unlink(missing_ok=True)
-        raise UserError(
-            f"model.encoder: the download of {name} has the wrong checksum, and was removed. "
-            "Repeat the command, or name a folder that holds the model."
-        )
-
-
 def _download(name: str, files: list[str]) -> Path:
-    from huggingface_hub import snapshot_download  # Slow to import, and a folder needs none.
-
     try:
-        return Path(snapshot_download(name, allow_patterns=files))
-    except Exception as error:  # Its own errors, and those of its HTTP client.
-        cause = str(error).strip().partition("\n")[0]
+        return hub.download(name, files, needed=[each for each in files if each not in SMALL_FILES])
+    except hub.Unavailable as error:
         raise UserError(
             f"model.encoder: {name!r} is no folder, and the Hugging Face Hub did not supply it "
-            f"({cause}). Check the name and the network, or name a folder that holds the model."
+            f"({error}). Check the name and the network. Or fetch it elsewhere with "
+            f"`{hub.command(name)}`, and give that folder with --set model.encoder=FOLDER"
         ) from error

@@ -21,7 +21,7 @@ from grmr_jax.data import sources
 from grmr_jax.data.plan import Shape
 from grmr_jax.dialogs import reader as reader_module
 from grmr_jax.dialogs import saved as states
-from grmr_jax.dialogs.reader import Dialog
+from grmr_jax.dialogs.dialog import Dialog
 from grmr_jax.text.encoders import read_tokenizer
 
 CONVERSATIONS = [(each["passage"], [t["question"] for t in each["turns"]]) for each in own_file()]

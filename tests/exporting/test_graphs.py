@@ -31,10 +31,10 @@ VARIANTS = {
 }
 
 
-@pytest.fixture(scope="module", params=["grmr", "bert", *VARIANTS])
+@pytest.fixture(scope="module", params=["grmr", "bert", "scan", *VARIANTS])
 def run(request, tmp_path_factory, thorough):
     if request.param not in VARIANTS:
-        return STORED / f"{request.param}-bundle-1"
+        return STORED / f"{request.param}-bundle-{3 if request.param == 'scan' else 1}"
     if not thorough:
         pytest.skip("needs --thorough")
     reader, changes = VARIANTS[request.param]
@@ -57,7 +57,8 @@ def test_logits_match_at_other_lengths(run, export, tmp_path):
     reader_type = trained.model.reader_type
     for record in own_file():
         features = reader_type.featurise(sources.load(saved_lines(tmp_path / "d", [record])))
-        _, batch, run_graphs = reader_type.graphs(model, features)
+        decoding = trained.model.decoding("jsonl", trained.unknown_threshold)
+        _, batch, run_graphs = reader_type.graphs(model, features, decoding)
         found, expected = run_graphs(calls), jax.jit(trained.model.logits)(trained.weights, batch)
         for name, own in named_arrays(expected, "").items():
             np.testing.assert_allclose(np.reshape(found[name], own.shape), own, rtol=0, atol=1e-4)
@@ -67,11 +68,11 @@ def test_logits_match_at_other_lengths(run, export, tmp_path):
 def test_the_examples_run_the_graphs_without_this_project(run, export, tmp_path):
     (passage := tmp_path / "passage.txt").write_text(STORY[:25])
     reader = grmr_jax.load(export)
-    is_grmr = reader.trained.config.model.reader == "grmr"
+    is_grmr = (name := reader.trained.config.model.reader) == "grmr"
     if is_grmr and reader.trained.config.model.encoder:
         pytest.skip("the example is for GRMR without an encoder")
-    script = ROOT / "examples" / ("grmr_graphs.py" if is_grmr else "bert_graph.py")
-    questions = ["Who built a raft?", "When?"] if is_grmr else ["Who?"]
+    script = ROOT / "examples" / ("bert_graph.py" if name == "bert" else f"{name}_graphs.py")
+    questions = ["Who?"] if name == "bert" else ["Who built a raft?", "When?"]
     code = (
         "import runpy, sys; sys.modules.update(grmr_jax=None, flax=None); "
         "sys.argv.pop(0); runpy.run_path(sys.argv[0])"

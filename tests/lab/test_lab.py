@@ -13,7 +13,6 @@ import sys
 import numpy as np
 import pytest
 from commands import ROOT, grmr, train_tiny
-from playwright.sync_api import sync_playwright
 from samples import ENCODERS, STORED, STORY, own_file, saved_lines
 
 import grmr_jax
@@ -212,14 +211,6 @@ def test_space_repeats_the_passage_for_each_question(tmp_path):
     assert (
         tokens["GRMR's memory"] < tokens["BERT, none"] == tokens["BERT, hae"] < tokens["BERT, phqa"]
     )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import json
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import toy_reader  # noqa: F401  It registers itself.
@@ -65,10 +66,15 @@ def test_a_report_is_written(run, tmp_path):
     assert QUESTIONS[1] in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_its_module_gives_every_weight_a_gradient(reader, data):
-    inputs, targets = reader.batch(data)
-    gradients = nnx.jit(nnx.grad(lambda m: answer_loss(m(inputs)[0], targets)[0]))(reader.module())
+def test_its_module_gives_every_weight_a_gradient(reader, tmp_path):
+    inputs, targets = reader.batch(saved_lines(tmp_path / "data.jsonl", own_file()[1:]))
+
+    def loss(model):
+        logits, traces = model(inputs)
+        return answer_loss(logits, targets)[0] + jnp.sum(traces.get("loss", 0))
+
+    gradients = nnx.jit(nnx.grad(loss))(reader.module())
     for path, gradient in jax.tree.leaves_with_path(gradients):
-        # BERT's span head has a bias that moves all logits alike.
-        is_inert = "span" in str(path) and "bias" in str(path)
+        # These biases move all logits of a softmax alike.
+        is_inert = "bias" in str(path) and ("span" in str(path) or "score" in str(path))
         assert np.isfinite(gradient).all() and (np.any(gradient) or is_inert), path

@@ -52,6 +52,9 @@ class BertResponder(Responder[State]):
         transcript.record(turn, turn.answer)
         return State(transcript, (*state.turns, turn))
 
+    def told(self, state: State, turn: Turn) -> State:
+        return self.hear(state, turn)
+
     def store(self, state: State) -> Contents:
         return Contents(state.transcript.conversation.passage, list(state.turns), {})
 
@@ -64,8 +67,10 @@ class BertResponder(Responder[State]):
 
 
 def _is_given(answer: Answer, passage: str) -> bool:
-    """Whether a reader could have said it."""
+    """Whether a reader could have said it, or a user in a correction."""
     if answer.kind is not Kind.SPAN:
         return (answer.start, answer.end, answer.text) == (None, None, answer.kind.value)
+    if (answer.start, answer.end) == (None, None):
+        return 0 < len(answer.text) <= limits.ANSWER.most
     start, end = answer.start or 0, answer.end or 0
     return 0 <= start < end <= len(passage) and passage[start:end] == answer.text

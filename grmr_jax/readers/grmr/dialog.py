@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from grmr_jax.data.conversations import Turn
 from grmr_jax.data.plan import Shape
 from grmr_jax.layers.shortlist import Shortlist, shortlist
 from grmr_jax.layers.trees import filled, forms, named_arrays
 from grmr_jax.memory.rule import Encoded
 from grmr_jax.readers.dialog import Compile, Contents, Reading, Responder
+from grmr_jax.readers.examples import Targets
 from grmr_jax.readers.grmr.context import Aligner
 from grmr_jax.readers.grmr.featuriser import Featuriser
 from grmr_jax.readers.grmr.inputs import EncoderWindows, Passage
 from grmr_jax.readers.grmr.model import Grmr
+from grmr_jax.text.spans import evidence_span
 from grmr_jax.text.tokens import Tokens
 
 
@@ -29,7 +32,13 @@ class State(NamedTuple):
 
 class GrmrResponder(Responder[State]):
     def __init__(
-        self, featuriser: Featuriser, aligner: Aligner | None, compile: Compile, max_tokens: int
+        self,
+        featuriser: Featuriser,
+        aligner: Aligner | None,
+        compile: Compile,
+        max_tokens: int,
+        *,
+        hears: bool,
     ) -> None:
         def begin(model: Grmr, passage: Passage) -> tuple[Passage, Encoded, Any]:
             """The passage is given back so that it stays on the device."""
@@ -39,18 +48,28 @@ class GrmrResponder(Responder[State]):
             memory, (logits, _traces) = model.ask(*inputs)
             return memory, shortlist(logits, max_tokens)
 
-        self._featuriser, self._aligner = featuriser, aligner
+        self._featuriser, self._aligner, self._hears = featuriser, aligner, hears
         self._begin, self._ask = compile(begin), compile(ask)
 
     def start(self, passage: str) -> State:
         return self._start(passage, length=None)
 
     def read(self, state: State, question: str) -> tuple[State, list[Reading]]:
+        return self._turn(state, question, None)
+
+    def told(self, state: State, turn: Turn) -> State:
+        """Only a model with feedback knows of answers at all."""
+        assert turn.answer
+        span = evidence_span(state.text, state.tokens.offsets, turn.answer)
+        given = np.array(Targets.of(turn.answer, span)[:2], np.int32) + 1
+        return self._turn(state, turn.question, given if self._hears else None)[0]
+
+    def _turn(self, state: State, question: str, answer: Any) -> tuple[State, list[Reading]]:
         [tokens] = self._featuriser.tokenizer.questions([question])
         needed, pieces = self._pieces(question, tokens)
         shape = Shape(1, 1, needed).coarse()._replace(tokens=len(state.passage.mask))
         asked = self._featuriser.question(tokens, state.tokens, shape)
-        asked = asked._replace(pieces=pieces(shape.question_tokens))
+        asked = asked._replace(pieces=pieces(shape.question_tokens), answer=answer)
         memory, best = self._ask(state.passage, state.encoded, state.memory, asked)
         return state._replace(memory=memory), [Reading(best, state.tokens.offsets)]
 

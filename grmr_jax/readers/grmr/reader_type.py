@@ -63,7 +63,8 @@ class GrmrType(ReaderType):
         return Grmr(self.config, spec, dialog_acts=dialog_acts, dtype=dtype, rngs=rngs)
 
     def responder(self, compile: Compile, decoding: Decoding) -> GrmrResponder:
-        return GrmrResponder(self._featuriser, self._aligner, compile, decoding.max_tokens)
+        parts = self._featuriser, self._aligner, compile, decoding.max_tokens
+        return GrmrResponder(*parts, hears=self.config.feedback != "none")
 
     def graphs(self, model: Grmr, features: Features, decoding: Decoding) -> Graphs:
         return grmr_graphs(model, self._examples([features], hears_gold=False))

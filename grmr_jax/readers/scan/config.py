@@ -9,6 +9,7 @@ from grmr_jax.readers.turns import Remat
 from grmr_jax.settings import Count, Rate, Size
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Tokens = Annotated[int, Field(ge=2, le=2**16)]
 
 
 class ScanConfig(ModelConfig):
@@ -20,8 +21,12 @@ class ScanConfig(ModelConfig):
     reader: Literal["scan"] = "scan"
     encoder: str = "deepset/tinyroberta-squad2"
     """A name on the Hugging Face Hub, or a folder."""
-    kept_tokens: int = Field(default=128, ge=2, le=2**16)
+    kept_tokens: Tokens = 128
     """How much of the passage a turn reads. It can be changed after training."""
+    training_tokens: Tokens | None = None
+    """How much it reads in training. With `null`, that is `kept_tokens`."""
+    question_tokens: int = Field(default=64, ge=16, le=256)
+    """A longer question loses its end."""
     history_tokens: int = Field(default=32, ge=0, le=128)
     """Earlier turns are written before the question while the whole is no longer than this."""
     marks: bool = True

@@ -12,8 +12,9 @@ from grmr_jax.layers.shortlist import Decoding, Shortlist, shortlist
 from grmr_jax.layers.trees import filled, forms, named_arrays
 from grmr_jax.readers.dialog import Compile, Contents, Reading, Responder
 from grmr_jax.readers.scan import examples
-from grmr_jax.readers.scan.examples import MOST_QUESTION_PIECES, Document, Exchange
-from grmr_jax.readers.scan.inputs import History, Passage, Question
+from grmr_jax.readers.scan.config import ScanConfig
+from grmr_jax.readers.scan.examples import Document, Exchange
+from grmr_jax.readers.scan.inputs import QUESTION_PIECES, History, Passage, Question
 from grmr_jax.readers.scan.model import Carry, Indexed, ScanReader
 from grmr_jax.text.pieces import PieceTokenizer
 
@@ -28,10 +29,8 @@ class State(NamedTuple):
 
 class ScanResponder(Responder[State]):
     def __init__(
-        self, tokenizer: PieceTokenizer, least_pieces: int, compile: Compile, decoding: Decoding
+        self, tokenizer: PieceTokenizer, config: ScanConfig, compile: Compile, decoding: Decoding
     ) -> None:
-        """Questions are padded to `least_pieces` or more, where that costs nothing."""
-
         def begin(model: ScanReader, passage: Passage, earlier: History) -> tuple[Indexed, Carry]:
             indexed, memory = model.begin(passage)
             return indexed, Carry(memory, earlier)
@@ -42,7 +41,7 @@ class ScanResponder(Responder[State]):
             carry, (logits, _) = model.turn(indexed, examples.choosing(decoding), carry, question)
             return carry, shortlist(logits, decoding.max_tokens)
 
-        self._tokenizer, self._least_pieces = tokenizer, least_pieces
+        self._tokenizer, self._config = tokenizer, config
         self._begin, self._ask = compile(begin), compile(ask)
 
     def start(self, passage: str) -> State:
@@ -51,10 +50,13 @@ class ScanResponder(Responder[State]):
         return State(document, *self._begin(padded, examples.history(())))
 
     def read(self, state: State, question: str) -> tuple[State, list[Reading]]:
-        if len(self._tokenizer.phrase(question)) > MOST_QUESTION_PIECES:
-            log.warning("The question is cut to %d word pieces.", MOST_QUESTION_PIECES)
+        if len(self._tokenizer.phrase(question)) > (most := self._config.question_tokens):
+            log.warning("The question is cut to %d word pieces.", most)
         after, best = self._turn(state, Turn("", question))
         return after, [Reading(best, state.document.pieces.offsets)]
+
+    def told(self, state: State, turn: Turn) -> State:
+        return self._turn(state, turn)[0]
 
     def store(self, state: State) -> Contents:
         return Contents(state.document.text, [], named_arrays(state.carry, "carry"))
@@ -70,8 +72,11 @@ class ScanResponder(Responder[State]):
         return state._replace(carry=jax.device_put(carry, devices))
 
     def _turn(self, state: State, turn: Turn) -> tuple[State, Shortlist]:
-        exchange = Exchange.of(turn, state.document, self._tokenizer)
-        pieces = Shape(1, 1, max(len(exchange.question), self._least_pieces)).coarse()
-        question = exchange.inputs(pieces.question_tokens, hears_given=turn.answer is not None)
+        most, free = self._config.question_tokens, self._config.history_tokens
+        exchange = Exchange.of(turn, state.document, self._tokenizer, most)
+        # Padding costs nothing as far as the history would reach.
+        usual = max(free, QUESTION_PIECES)
+        pieces = usual if len(exchange.question) <= usual else most
+        question = exchange.inputs(pieces, hears_given=turn.answer is not None)
         carry, best = self._ask(state.indexed, state.carry, question)
         return state._replace(carry=carry), best

@@ -32,7 +32,6 @@ from grmr_jax.text.pieces import Ids, Pieces, PieceTokenizer
 from grmr_jax.text.spans import Offsets, evidence_span, tokens_within
 
 NOTHING = np.zeros(0, np.int32)
-MOST_QUESTION_PIECES = 64
 
 
 class Document(NamedTuple):
@@ -58,8 +57,8 @@ class Exchange(NamedTuple):
     evidence: range = range(0)  # The tokens of the answer, or of the reason for a yes or a no.
 
     @staticmethod
-    def of(turn: Turn, document: Document, tokenizer: PieceTokenizer) -> "Exchange":
-        question = tokenizer.phrase(turn.question)[:MOST_QUESTION_PIECES]
+    def of(turn: Turn, document: Document, tokenizer: PieceTokenizer, most: int) -> "Exchange":
+        question = tokenizer.phrase(turn.question)[:most]
         if not (answer := turn.answer):
             return Exchange(turn, question)
         ids, offsets = document.pieces

@@ -11,13 +11,13 @@ from grmr_jax.data.plan import Batch, Shape
 from grmr_jax.layers.trees import filled, named_arrays
 from grmr_jax.readers.examples import collate
 from grmr_jax.readers.graphs import Arrays, Graph, Graphs, turn_by_turn
-from grmr_jax.readers.scan.examples import MOST_QUESTION_PIECES, ScanExample
+from grmr_jax.readers.scan.examples import ScanExample
 from grmr_jax.readers.scan.inputs import Inputs, Passage, Question
 from grmr_jax.readers.scan.model import Carry, ScanReader
 
 
-def scan_graphs(model: ScanReader, example: ScanExample) -> Graphs:
-    shape = Shape(example.shape.tokens + 3, example.shape.turns, MOST_QUESTION_PIECES)
+def scan_graphs(model: ScanReader, example: ScanExample, question_pieces: int) -> Graphs:
+    shape = Shape(example.shape.tokens + 3, example.shape.turns, question_pieces)
     batch, _ = collate([example], Batch(np.arange(1), shape), range(1))
     one: Inputs = jax.tree.map(itemgetter(0), batch)
     blank: Question = jax.tree.map(lambda leaf: np.zeros_like(leaf[0]), one.questions)

@@ -76,6 +76,7 @@ class ScanReader(SpanReader):
         self.frame = tuple(tuple(ids.tolist()) for ids in frame)
         self.kind_words = tuple(tuple(ids.tolist()) for ids in kind_words.values())
         self.kept_tokens, self.history_tokens = config.kept_tokens, config.history_tokens
+        self.training_tokens = config.training_tokens or config.kept_tokens
         self.shows_marks, self.feedback = config.marks, config.feedback
         self.own_answers, self.remat = config.own_answers, config.remat
 
@@ -140,9 +141,9 @@ class ScanReader(SpanReader):
         evidence: Int[Array, "2"] | None,
     ) -> Selection:
         worths = worth(jax.lax.stop_gradient(chances), passage)
-        if evidence is not None:
-            worths = with_evidence(worths, passage, evidence)
         count, tokens = self.kept_tokens, passage.ids.shape[0]
+        if evidence is not None:
+            worths, count = with_evidence(worths, passage, evidence), self.training_tokens
         if not jax.export.is_symbolic_dim(tokens):
             count = min(count, tokens)
         return best_in_order(worths, count)

@@ -25,7 +25,7 @@ from grmr_jax.readers.registry import register
 from grmr_jax.readers.scan.config import TRAINING, ScanConfig
 from grmr_jax.readers.scan.dialog import ScanResponder
 from grmr_jax.readers.scan.distractors import hidden
-from grmr_jax.readers.scan.examples import MOST_QUESTION_PIECES, Document, Exchange, ScanExample
+from grmr_jax.readers.scan.examples import Document, Exchange, ScanExample
 from grmr_jax.readers.scan.graphs import scan_graphs
 from grmr_jax.readers.scan.model import ScanReader
 from grmr_jax.readers.traces import trace_figures
@@ -42,22 +42,26 @@ class ScanType(OnPieces):
     def __init__(self, *settings: Any) -> None:
         super().__init__(*settings)
         config, most = self.config, self.spec.architecture.max_tokens
-        room = most - max(config.history_tokens, MOST_QUESTION_PIECES) - self.tokenizer.frame.size
-        if config.kept_tokens > room:
-            raise UserError(
-                f"model.kept_tokens is {config.kept_tokens}, but {config.encoder} has room for "
-                f"{max(room, 0)} beside a question and its history. Lower it."
-            )
+        room = most - max(config.history_tokens, config.question_tokens) - self.tokenizer.frame.size
+        for key in "kept_tokens", "training_tokens":
+            if (tokens := getattr(config, key)) and tokens > room:
+                raise UserError(
+                    f"model.{key} is {tokens}, but {config.encoder} has room for "
+                    f"{max(room, 0)} beside a question and its history. Lower it."
+                )
 
     def prepared(self, conversation: Conversation, passage: Pieces) -> ScanExample:
         document = Document.of(conversation.passage, passage)
-        exchanges = (Exchange.of(turn, document, self.tokenizer) for turn in conversation.turns)
+        most = self.config.question_tokens
+        exchanges = (
+            Exchange.of(turn, document, self.tokenizer, most) for turn in conversation.turns
+        )
         return ScanExample((document,), tuple(exchanges), Decoding(MAX_ANSWER_PIECES))
 
     def featurise(self, dataset: Dataset) -> Features:
         lengths = (len(self.tokenizer.phrase(turn.question)) for turn in dataset.turns())
-        if cut := sum(length > MOST_QUESTION_PIECES for length in lengths):
-            log.warning("Questions that are cut to %d word pieces: %d.", MOST_QUESTION_PIECES, cut)
+        if cut := sum(length > self.config.question_tokens for length in lengths):
+            log.warning("Questions that are cut to fit model.question_tokens: %d.", cut)
         return super().featurise(dataset)
 
     def examples(self, features: Sequence[Features]) -> list[Example]:
@@ -85,11 +89,12 @@ class ScanType(OnPieces):
         return ScanReader(*known, dialog_acts=dialog_acts, dtype=dtype, rngs=rngs)
 
     def responder(self, compile: Compile, decoding: Decoding) -> ScanResponder:
-        return ScanResponder(self.tokenizer, min(self.config.history_tokens, 32), compile, decoding)
+        return ScanResponder(self.tokenizer, self.config, compile, decoding)
 
     def graphs(self, model: ScanReader, features: Features, decoding: Decoding) -> Graphs:
         [example] = features.conversations
-        return scan_graphs(model, replace(example, hears_gold=False, decoding=decoding))
+        own = replace(example, hears_gold=False, decoding=decoding)
+        return scan_graphs(model, own, self.config.question_tokens)
 
     def role(self, weight: str, spec: Any) -> Role:
         role, layer = super().role(weight, spec), weight.partition(".")[0]
