@@ -1,20 +1,13 @@
 """`grmr`, but the peak memory in its log is counted from the compiled, idle process."""
 
 import ctypes
-import re
 from pathlib import Path
 
 from grmr_jax.cli.main import run
 from grmr_jax.training import footprint
 from grmr_jax.training.devices import Devices
 
-device_peak = footprint.peak_bytes
-
-
-def peak_bytes(devices: Devices) -> int:
-    if devices.platform != "cpu":
-        return device_peak(devices)
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+peak_bytes = footprint.peak_bytes
 
 
 def start_counting(_compiled: object, devices: Devices) -> None:

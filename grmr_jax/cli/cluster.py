@@ -38,7 +38,7 @@ def join_cluster(coordinator: str | None, hosts: int | None, host: int | None) -
 
     from grmr_jax.training.hosts import is_first, join
 
-    configure_jax(max_cpu_devices=1)
+    configure_jax(max_cpu_devices=1, with_other_hosts=True)
     join(coordinator, hosts, host)
     if not is_first():
         logging.getLogger("grmr_jax").setLevel(logging.ERROR)

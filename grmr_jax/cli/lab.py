@@ -5,6 +5,7 @@ import json
 import click
 
 from grmr_jax.api import Changes, default_workdir
+from grmr_jax.cli.cluster import cluster_options
 from grmr_jax.cli.command import PATH, Command, data_option, json_option, set_option
 from grmr_jax.cli.display import printable
 from grmr_jax.cli.process import configure_for
@@ -29,6 +30,8 @@ _moved = click.option("--data", multiple=True, help="Where the split's file is, 
 @set_option
 @click.option("--index", type=click.IntRange(0), help="Make only this run, as in a job array.")
 @click.option("--list", "listing", is_flag=True, help="Number the runs, and start none.")
+@click.option("--gpus", metavar="0,1,...", help="Make one run on each of these GPUs at a time.")
+@cluster_options
 def sweep(
     file: str,
     workdir: str | None,
@@ -36,6 +39,8 @@ def sweep(
     changes: Changes,
     index: int | None,
     listing: bool,
+    gpus: str | None,
+    **cluster: object,
 ) -> None:
     """Train a grid of settings and seeds, or resume it, and compare the runs.
 
@@ -44,11 +49,15 @@ def sweep(
     from grmr_jax.cli.tables import comparison
     from grmr_jax.lab import compare, results, sweep
 
+    each_gpu = [name.strip() for name in gpus.split(",")] if gpus is not None else []
+    options = [f"--{name}={value}" for name, value in cluster.items() if value is not None]
+    if not all(each_gpu) or (each_gpu and options):
+        raise click.UsageError("--gpus takes a list such as 0,1,2,3, and is for a single host.")
     jobs, workdir = sweep.plan(file, changes, config), workdir or default_workdir(file)
     if listing:
         click.echo(printable("\n".join(f"{n}\t{job.folder}" for n, job in enumerate(jobs))))
         return
-    failed = sweep.run(jobs, workdir, index)
+    failed = sweep.run(jobs, workdir, index, gpus=each_gpu, options=options)
     if index is None and len(failed) < len(jobs) and sweep.share_dev_data(jobs):
         groups = results.open_groups([workdir], "dev")
         click.echo(comparison(compare.compare(groups, ["distance"]), "text"))

@@ -10,7 +10,7 @@ import click
 
 from grmr_jax import api
 from grmr_jax.api import Changes
-from grmr_jax.cli import lab, talk
+from grmr_jax.cli import check, lab, talk
 from grmr_jax.cli.cluster import cluster_options, join_cluster
 from grmr_jax.cli.command import PATH, Command, data_option, json_option, set_option
 from grmr_jax.cli.display import printable, score_table
@@ -18,7 +18,9 @@ from grmr_jax.cli.process import configure_for, configure_jax, load, restart_wit
 from grmr_jax.locations import AnyPath
 
 
-@click.group(commands=[lab.sweep, lab.compare, lab.report, lab.space, talk.chat, talk.serve])
+@click.group(
+    commands=[check.check, lab.sweep, lab.compare, lab.report, lab.space, talk.chat, talk.serve]
+)
 @click.version_option(package_name="grmr-jax")
 def main() -> None:
     """Conversational question answering in JAX."""
@@ -27,7 +29,7 @@ def main() -> None:
 def run(*command: str) -> None:
     """As a process's whole work. `command` stands ahead of the arguments."""
     arguments = [*command, *sys.argv[1:]]
-    if arguments[:1] in (["train"], ["eval"], ["predict"]):
+    if arguments[:1] in (["train"], ["eval"], ["predict"], ["check"]):
         restart_with_huge_pages()
     if arguments[:1] in (["predict"], ["export"]):  # So that they remove their drafts.
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))

@@ -34,13 +34,16 @@ def restart_with_huge_pages() -> None:
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | changes)
 
 
-def configure_jax(max_cpu_devices: int) -> None:
+def configure_jax(max_cpu_devices: int, *, with_other_hosts: bool = False) -> None:
     """Defaults for whatever the user has not chosen. It must come before any computing."""
     import jax
 
     from grmr_jax.files import compiled_programs
 
-    if not jax.config.values["jax_compilation_cache_dir"]:
+    # Only the first host writes to the cache. If it alone found a program there, the others would
+    # wait a day for its share of XLA's autotuning.
+    is_alone = not (with_other_hosts or jax.distributed.is_initialized())
+    if is_alone and not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(compiled_programs()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     flags = os.environ.get("XLA_FLAGS", "")

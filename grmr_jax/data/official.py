@@ -45,8 +45,8 @@ class _Conversations(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
     HOMEPAGE: ClassVar[str]
     FILES: ClassVar[dict[str, Download]]
 
-    def __init__(self, *, file_format: str = "array_record", **options: Any) -> None:
-        super().__init__(file_format=file_format, **options)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
         self.faults = {split: Faults() for split in self.FILES}
 
     @property
@@ -141,7 +141,8 @@ def load(name: str, split: str) -> Dataset:
     def build(folder: Path) -> None:
         config = tfds.download.DownloadConfig(try_download_gcs=False)
         try:
-            (built := builder(data_dir=folder)).download_and_prepare(download_config=config)
+            built = builder(data_dir=folder, file_format="parquet")  # ArrayRecord needs Linux.
+            built.download_and_prepare(download_config=config)
         except (
             OSError,
             tfds.download.DownloadError,

@@ -1,11 +1,7 @@
 """A sweep: variants of one config, over the same seeds. Each run has a process of its own."""
 
 import json
-import logging
 import re
-import signal
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Annotated, Any, NamedTuple
@@ -14,8 +10,9 @@ from pydantic import Field, JsonValue
 
 from grmr_jax import cache, limits, outputs
 from grmr_jax.data.records import require_unique, validated
-from grmr_jax.errors import Interrupted, UserError
+from grmr_jax.errors import UserError
 from grmr_jax.files import read_json, read_text, write_json
+from grmr_jax.lab.processes import train_apart
 from grmr_jax.locations import locate
 from grmr_jax.memory.rules import find_rule
 from grmr_jax.runs.config import Config, find_config, presets
@@ -24,8 +21,6 @@ from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.manifest import format_of
 from grmr_jax.runs.plain_yaml import parse_yaml
 from grmr_jax.settings import Settings
-
-log = logging.getLogger(__name__)
 
 FORMAT, INDEX = 1, "sweep.json"
 MAX_RUNS = 10_000
@@ -62,6 +57,11 @@ class Job(NamedTuple):
 
     def settings(self) -> Config:
         return config_to_train(self.config, self.changes)
+
+    def arguments(self, workdir: str) -> list[str]:
+        """For `grmr train`."""
+        sets = (f"--set={k}={json.dumps(v, ensure_ascii=False)}" for k, v in self.changes.items())
+        return ["--workdir", workdir, *sets, "--", self.config]
 
 
 def plan(name: str, given: Mapping[str, Any], config: str | None = None) -> list[Job]:
@@ -104,13 +104,23 @@ def label(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={plain(value)}" for key, value in settings.items())
 
 
-def run(jobs: Sequence[Job], workdir: str, index: int | None = None) -> list[str]:
-    """Start, resume or confirm each run, or only that of `index`. Gives those that failed."""
+def run(
+    jobs: Sequence[Job],
+    workdir: str,
+    index: int | None = None,
+    *,
+    gpus: Sequence[str] = (),
+    options: Sequence[str] = (),
+) -> list[str]:
+    """Start, resume or confirm each run, or only that of `index`. Gives those that failed.
+
+    The `options` go to every `grmr train`.
+    """
     if index is not None and index >= len(jobs):
         raise UserError(f"--index is {index}, and the runs are numbered 0 to {len(jobs) - 1}.")
     if RunFolder(workdir).holds_run():
         raise UserError(f"{workdir} holds a single run. Choose another --workdir.")
-    root, failed = locate(workdir), []
+    root = locate(workdir)
     outputs.require_outside_run(root)
     read_rows(workdir)  # Only a sweep's own index is replaced.
     rows = {job.name: Row(name=job.name, runs=[], paper=job.paper) for job in jobs}
@@ -121,13 +131,16 @@ def run(jobs: Sequence[Job], workdir: str, index: int | None = None) -> list[str
             folder.check(config_to_train(job.config, job.changes, str(folder.path)))
     listed = [row.model_dump() for row in rows.values()]
     write_json(root / INDEX, {"format": FORMAT, "rows": listed})
-    for number, job in enumerate(jobs):
-        if index in (None, number):
-            log.info("Run %d of 0 to %d: %s", number, len(jobs) - 1, job.folder)
-            if train_apart(job, place := str(root / job.folder)):
-                is_finished = RunFolder(place).result() is not None
-                failed.append(place + " (it keeps its earlier result)" * is_finished)
-    return failed
+    chosen = [job for number, job in enumerate(jobs) if index in (None, number)]
+    places = [str(root / job.folder) for job in chosen]
+    commands = {
+        place: [*options, *job.arguments(place)] for job, place in zip(chosen, places, strict=True)
+    }
+    return [
+        place + " (it keeps its earlier result)" * (RunFolder(place).result() is not None)
+        for place, status in zip(places, train_apart(commands, gpus), strict=True)
+        if status
+    ]
 
 
 def share_dev_data(jobs: Sequence[Job]) -> bool:
@@ -144,27 +157,3 @@ def read_rows(workdir: str) -> list[Row] | None:
     listed = stored.get("rows") if isinstance(stored, dict) else None
     rows = validated(list[Row], listed, root / INDEX, "the file that `grmr sweep` wrote")
     return [row.model_copy(update={"runs": [str(root / run) for run in row.runs]}) for row in rows]
-
-
-def train_apart(job: Job, workdir: str) -> int:
-    """Its exit status. A signal is passed on, so that the run saves, and then ends the sweep."""
-    command = [sys.executable, "-m", "grmr_jax", "train", "--workdir", workdir]
-    command += [f"--set={k}={json.dumps(v, ensure_ascii=False)}" for k, v in job.changes.items()]
-    command += ["--", job.config]
-    received: list[int] = []
-
-    def pass_on(number: int, _frame: object) -> None:
-        received.append(number)
-        # A terminal sends Ctrl-C to both processes, and a second one would stop the save.
-        process.send_signal(signal.SIGTERM)
-
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        before = {each: signal.signal(each, pass_on) for each in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            status = process.wait()
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
-    if received:
-        raise Interrupted(received[0])
-    return status

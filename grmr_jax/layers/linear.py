@@ -37,10 +37,13 @@ def drop(
     if key is None or not rate:
         return values
     # Random bits are dear on a CPU, so an element gets 8, and the rate moves in steps of 1/256.
-    words = jax.random.bits(key, (-(-values.size // 4),), jnp.uint32)
-    draws = jax.lax.bitcast_convert_type(words, jnp.uint8).ravel()[: values.size]
+    # The four bytes of a word go to different rows, since a TPU would pad a last axis of 4 bytes.
+    rows, *others = values.shape
+    words = jax.random.bits(key, (-(-rows // 4), *others), jnp.uint32)
+    shifts = jnp.arange(0, 32, 8, dtype=jnp.uint32).reshape(4, *[1] * values.ndim)
     cutoff = min(round(256 * rate), 255)
-    return jnp.where(draws.reshape(values.shape) >= cutoff, values * (256 / (256 - cutoff)), 0)
+    kept = ((words >> shifts) & 255 >= cutoff).reshape(-1, *others)[:rows]
+    return jnp.where(kept, values * (256 / (256 - cutoff)), 0)
 
 
 def split_key(key: PRNGKeyArray | None, count: int) -> list[PRNGKeyArray | None]:

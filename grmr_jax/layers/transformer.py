@@ -15,6 +15,8 @@ from grmr_jax.layers.linear import drop, split_key, uniform
 from grmr_jax.layers.products import product
 from grmr_jax.text.encoders import Architecture
 
+Fused = Literal["cudnn", "xla"] | None
+
 
 class Execution(NamedTuple):
     """How the encoder is run, as opposed to what it is."""
@@ -22,7 +24,7 @@ class Execution(NamedTuple):
     dtype: DTypeLike = jnp.float32
     dropout: float = 0.0
     attention_dropout: float = 0.0
-    fused_attention: Literal["cudnn", "xla"] | None = None
+    fused_attention: Fused = None
     adapter_rank: int | None = None
 
 
@@ -75,33 +77,41 @@ class Block(nnx.Module):
         key: PRNGKeyArray | None,
     ) -> Float[Array, "tokens width"]:
         keys, rate = split_key(key, 3), self.run.dropout
-        attended = self.attention_output(self._attend(states, mask, keys[0]))
+        projected = self.query_key_value(states).reshape(states.shape[0], 3, self.heads, -1)
+        attended = self.attention_output(attend(projected, mask, self.run, keys[0]))
         states = self.attention_norm(states + drop(attended, rate, keys[1]))
         transformed = self.contract(_gelu(self.expand(states)))
         return self.output_norm(states + drop(transformed, rate, keys[2]))
 
-    def _attend(
-        self,
-        states: Float[Array, "tokens width"],
-        mask: Bool[Array, " tokens"],
-        key: PRNGKeyArray | None,
-    ) -> Float[Array, "tokens width"]:
-        dtype, rate, fused = self.run.dtype, self.run.attention_dropout, self.run.fused_attention
-        projected = self.query_key_value(states).reshape(states.shape[0], 3, self.heads, -1)
-        if fused and (key is None or not rate):  # The fused kernel has no dropout.
-            length = jnp.maximum(mask.sum(dtype=jnp.int32), 1)[None]
-            attended = jax.nn.dot_product_attention(
-                *jnp.unstack(projected.astype(dtype), axis=1),
-                query_seq_lengths=length,
-                key_value_seq_lengths=length,
-                implementation=fused,
-            )
-            return jnp.where(mask[:, None], attended.reshape(states.shape), jnp.float32(0))
-        queries, keys, values = jnp.unstack(projected, axis=1)
-        scores = product("thd,uhd->htu", queries / queries.shape[-1] ** 0.5, keys, dtype)
-        # The mask is added, since jax2onnx broadcasts a `where` over heads and windows wrongly.
-        weights = drop(jax.nn.softmax(scores + jnp.where(mask, 0, MASKED)), rate, key)
-        return product("htu,uhd->thd", weights, values, dtype).reshape(states.shape)
+
+def attend(
+    projected: Float[Array, "tokens 3 heads head_width"],
+    mask: Bool[Array, " tokens"],
+    run: Execution,
+    key: PRNGKeyArray | None,
+) -> Float[Array, "tokens width"]:
+    """Self-attention, from each token's queries, keys and values."""
+    dtype, rate, joined = run.dtype, run.attention_dropout, (mask.size, -1)
+    if run.fused_attention and (key is None or not rate):  # The fused kernel has no dropout.
+        length = jnp.maximum(mask.sum(dtype=jnp.int32), 1)[None]
+        attended = jax.nn.dot_product_attention(
+            *jnp.unstack(projected.astype(dtype), axis=1),
+            query_seq_lengths=length,
+            key_value_seq_lengths=length,
+            implementation=run.fused_attention,
+        )
+        return jnp.where(mask[:, None], attended.reshape(joined), jnp.float32(0))
+    queries, keys, values = jnp.unstack(projected, axis=1)
+    scores = product("thd,uhd->htu", queries / queries.shape[-1] ** 0.5, keys, dtype)
+    # The mask is added, since jax2onnx broadcasts a `where` over heads and windows wrongly.
+    weights = drop(jax.nn.softmax(scores + jnp.where(mask, 0, MASKED)), rate, key)
+    return product("htu,uhd->thd", weights, values, dtype).reshape(joined)
+
+
+def fused_kernel(platform: str, dtype: DTypeLike, head_width: int) -> Fused:
+    """cuDNN's takes 16-bit operands, and heads of these widths."""
+    fits = dtype == jnp.bfloat16 and head_width in range(8, 129, 8)
+    return "cudnn" if platform == "cuda" and fits else None
 
 
 class Transformer(nnx.Module):

@@ -15,6 +15,7 @@ class ModelConfig(Section):
 
     ADJUSTABLE: ClassVar[tuple[str, ...]] = ()  # Keys that may change a trained model's answers.
     INCIDENTAL: ClassVar[tuple[str, ...]] = ()  # Keys that change only how results are computed.
+    COMPARED: ClassVar[dict[str, Any]] = {}  # What `grmr check` sets to compare two precisions.
     USES_FEATURES: ClassVar[bool] = False  # Whether the config's `features` section applies.
 
     reader: str

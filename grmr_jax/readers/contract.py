@@ -105,6 +105,10 @@ class ReaderType(ABC):
     def training_examples(self, features: Sequence[Features], seed: int) -> list[Example]:
         return self.examples(features)
 
+    def stand_in(self, dataset: Dataset) -> Features:
+        """For `grmr check`: features of the real shapes, made without anything from outside."""
+        return self.featurise(dataset)
+
     def check_sources(self) -> None:  # noqa: B027
         """Fail now if featurising lacks something, rather than after data has been downloaded."""
 

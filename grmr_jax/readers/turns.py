@@ -18,7 +18,6 @@ Outputs = TypeVar("Outputs")
 _STORED = {
     "turn": jax.checkpoint_policies.nothing_saveable,
     "keep_products": is_product,
-    "none": jax.checkpoint_policies.everything_saveable,
 }
 
 
@@ -33,7 +32,12 @@ def scan_turns(
 
     `live` must be the same for all conversations under `vmap`, or both branches would run.
     """
-    checkpoint = partial(jax.checkpoint, prevent_cse=False, policy=_STORED[remat])
+
+    def checkpoint(function: Callable[..., Any]) -> Callable[..., Any]:
+        if remat == "none":  # Even a policy that stores everything would run inner loops again.
+            return function
+        return jax.checkpoint(function, prevent_cse=False, policy=_STORED[remat])
+
     turn = checkpoint(turn)
 
     def skip(memory: Memory, *inputs: Any) -> tuple[Memory, Outputs]:

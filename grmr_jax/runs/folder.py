@@ -103,7 +103,10 @@ class RunFolder:
             write_text(self._config, config.with_absolute_paths().to_yaml())
             if not self._manifest.exists():
                 write_json(self._manifest, {"format": FORMAT, **manifest.model_dump(mode="json")})
-            for name, text in {"versions.json": _versions(), **files}.items():
+            for name, text in {
+                "versions.json": json.dumps(versions(), indent=1) + "\n",
+                **files,
+            }.items():
                 if not (self.path / name).exists():
                     write_text(self.path / name, text)
 
@@ -194,7 +197,7 @@ def _from_format_1(manifest: Manifest, config: Config) -> Manifest:
     return manifest.model_copy(update={"sources": sources})
 
 
-def _versions() -> str:
+def versions() -> dict[str, str]:
     installed = {each.name.replace("_", "-"): each.version for each in distributions()}
     used = {name: installed[name] for name in sorted(_LIBRARIES & installed.keys())}
-    return json.dumps({"python": platform.python_version(), **used}, indent=1) + "\n"
+    return {"python": platform.python_version(), **used}

@@ -35,10 +35,16 @@ class Evaluation(NamedTuple):
 
 
 class Model:
-    def __init__(self, config: Config, manifest: Manifest, reader_type: ReaderType) -> None:
+    def __init__(
+        self,
+        config: Config,
+        manifest: Manifest,
+        reader_type: ReaderType,
+        devices: Devices | None = None,
+    ) -> None:
         self.reader_type, self._manifest = reader_type, manifest
-        self.devices = Devices(config.train.rows_at_once)
-        self.dtype = self.devices.dtype(config.model.precision)
+        self.devices = devices or Devices(config.train.rows_at_once, config.model.precision)
+        self.dtype = self.devices.dtype
         build = partial(
             reader_type.build,
             manifest.features,

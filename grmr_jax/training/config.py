@@ -46,10 +46,10 @@ class TrainConfig(Section):
     """Multiplies the losses of QuAC's `yesno` and `followup`. At 0 the model predicts neither."""
     log_every: Count = 20
     """Steps between lines of `metrics.jsonl`."""
-    save_every: Count = 500
-    """Steps between checkpoints. The end of an epoch saves too."""
     save_minutes: PositiveFloat = 15
-    """The longest time between checkpoints."""
+    """The time between checkpoints. The end of an epoch saves too."""
+    save_every: Count | None = None
+    """Saves after every so many steps as well."""
     profile_step: Count | None = None
     """A step for the profiler to trace."""
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,24 +24,23 @@ _LAUNCH = threading.Lock()
 class Devices:
     """Each takes an equal share of a batch's rows. `rows` is how many they take at once."""
 
-    def __init__(self, rows: int) -> None:
+    def __init__(self, rows: int, precision: str = "auto", chosen: Sequence[Any] = ()) -> None:
         # Every host must take part, even one that gets nothing but padding.
-        self.mesh = _mesh_of(jax.devices() if jax.process_count() > 1 else jax.devices()[:rows])
+        usual = jax.devices() if jax.process_count() > 1 else jax.devices()[:rows]
+        self.mesh = _mesh_of(chosen or usual)
         self.rows = -(-rows // self.mesh.size) * self.mesh.size
         self.shared = NamedSharding(self.mesh, SHARED)
         self._first = self.mesh.local_devices[0]
         # JAX says "gpu" for every maker's.
         is_nvidia = self._first.device_kind.startswith(("NVIDIA", "Tesla", "Quadro"))
         self.platform = "cuda" if is_nvidia else self._first.platform
+        if precision == "auto":
+            precision = "bfloat16" if self._has_bfloat16() else "float32"
+        self.dtype = jnp.dtype(precision)
 
     def __str__(self) -> str:
         hosts = f" of {jax.process_count()} hosts" if jax.process_count() > 1 else ""
         return f"{self.mesh.size} x {self._first.device_kind}{hosts}"
-
-    def dtype(self, precision: str) -> jnp.dtype:
-        if precision == "auto":
-            precision = "bfloat16" if self._has_bfloat16() else "float32"
-        return jnp.dtype(precision)
 
     def sharding(self, shape: tuple[int, ...]) -> NamedSharding:
         """Split along the first axis that the devices divide, if there is one."""
@@ -81,9 +81,16 @@ class Devices:
 
     def jit(self, function: Callable[..., Any], results: Any, donate: tuple[int, ...] = ()) -> Any:
         """`results` is the shardings of what it returns."""
+
+        @wraps(function)
+        def precise(*arguments: Any) -> Any:
+            """By default a TPU would round float32 operands to bfloat16, and a GPU to TF32."""
+            with jax.default_matmul_precision("highest" if self.dtype == jnp.float32 else None):
+                return function(*arguments)
+
         options = {"xla_cpu_prefer_vector_width": 512} if self.platform == "cpu" else {}
         return jax.jit(
-            function, out_shardings=results, donate_argnums=donate, compiler_options=options
+            precise, out_shardings=results, donate_argnums=donate, compiler_options=options
         )
 
     def prefetch(

@@ -1,13 +1,13 @@
 """How much memory the devices have, and how much of it a run takes."""
 
-import resource
+import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import jax
-import psutil
 
 from grmr_jax.errors import UserError
 from grmr_jax.training.devices import Devices
@@ -18,8 +18,7 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 def peak_bytes(devices: Devices) -> int:
     """The most that one of this host's devices has held. On a CPU, the process's peak size."""
     if devices.platform == "cpu":
-        unit = 1 if sys.platform == "darwin" else 1024
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+        return _peak_of_the_process()
     stats = (device.memory_stats() or {} for device in devices.mesh.local_devices)
     return max(each.get("peak_bytes_in_use", 0) for each in stats)
 
@@ -47,7 +46,26 @@ def explained() -> Iterator[None]:
 
 def main_memory() -> int:
     limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    return psutil.virtual_memory().total if limit == "max" else int(limit)
+    if limit != "max":
+        return int(limit)
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.virtual_memory().total
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _peak_of_the_process() -> int:
+    """Each system tells it in its own way, through a module that the others may lack."""
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 1024 * int(re.findall(rb"VmHWM:\s*(\d+)", Path("/proc/self/status").read_bytes())[0])
 
 
 def _shortage(cause: str) -> UserError:

@@ -96,9 +96,8 @@ class _Training:
                 bar.update()
 
                 stops = bool(signal) or meter.diverged
-                saves = (
-                    stops or overdue or self._step % config.save_every == 0 or self._ends_epoch()
-                )
+                is_due = overdue or (config.save_every and self._step % config.save_every == 0)
+                saves = stops or is_due or self._ends_epoch()
                 if not (saves or self._step % config.log_every == 0):
                     continue
                 self._log(meter.summary(), bar, flush=bool(saves))

@@ -81,7 +81,7 @@ def test_a_download_that_is_cut_short_is_not_kept(publish, empty_cache, monkeypa
 def test_a_damaged_data_set_is_built_again(publish, empty_cache):
     publish("coqa", train=coqa_file(), dev=coqa_file())
     whole = sources.load("coqa:dev")
-    [file] = empty_cache.rglob("*dev.array_record*")
+    [file] = empty_cache.rglob("*dev.parquet*")
     file.write_bytes(bytes(file.stat().st_size))
     assert sources.load("coqa:dev") == whole
 

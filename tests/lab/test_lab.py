@@ -115,11 +115,13 @@ def test_an_edited_rule_is_another_run(lab, monkeypatch):
 def test_an_index_is_one_run_of_the_grid(tmp_path, monkeypatch):
     file, started = tmp_path / "grid.yaml", []
     file.write_text("config: demo\nseeds: [3, 4]\ngrid: {model.hidden: [2, 8], model.cell: [lstm]}")
-    monkeypatch.setattr(sweep, "train_apart", lambda job, _: started.append(job.changes))
-    grmr("sweep", file, "--workdir", tmp_path / "out", "--index", 2, "--set", "train.epochs=1")
-    assert started == [
-        {"train.epochs": 1, "model.hidden": 8, "model.cell": "lstm", "train.seed": 3}
-    ]
+    monkeypatch.setattr(sweep, "train_apart", lambda runs, _: started.extend(runs.values()) or [0])
+    options = "--index", 2, "--set", "train.epochs=1", "--coordinator", "auto"
+    grmr("sweep", file, "--workdir", tmp_path / "out", *options)
+    [(cluster, _, _, *changes, _, _)] = started
+    assert cluster == "--coordinator=auto"
+    expected = "train.epochs=1", "model.hidden=8", 'model.cell="lstm"', "train.seed=3"
+    assert changes == [f"--set={each}" for each in expected]
     assert len(grmr("sweep", file, "--list").stdout.splitlines()) == 4
     assert "0 to 3" in grmr("sweep", file, "--index", 4, status=2).stderr
     assert "varies that key" in grmr("sweep", file, "--set", "model.hidden=1", status=2).stderr

@@ -23,6 +23,7 @@ class BertConfig(ModelConfig):
     """These apply with `model.reader=bert`. Lengths are in word pieces."""
 
     ADJUSTABLE = ("selection",)
+    COMPARED = {"attention_dropout": 0}  # Or the fused kernel would be left out.
 
     reader: Literal["bert"] = "bert"
     encoder: str = "google-bert/bert-base-uncased"

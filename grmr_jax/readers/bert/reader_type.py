@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
@@ -18,7 +17,7 @@ from grmr_jax.data.conversations import (
 )
 from grmr_jax.errors import UserError
 from grmr_jax.layers.shortlist import Decoding
-from grmr_jax.layers.transformer import Execution
+from grmr_jax.layers.transformer import Execution, fused_kernel
 from grmr_jax.markdown import code
 from grmr_jax.progress import progress
 from grmr_jax.readers.bert.config import TRAINING, BertConfig
@@ -73,11 +72,8 @@ class BertType(OnPieces):
         self, spec: Any, *, dialog_acts: bool, dtype: DTypeLike, platform: str, rngs: nnx.Rngs
     ) -> Bert:
         config, sizes = self.config, spec.architecture
-        # cuDNN's kernel takes 16-bit operands, and heads of these widths.
-        fits = dtype == jnp.bfloat16 and sizes.width // sizes.heads in range(8, 129, 8)
-        run = Execution(dtype, config.dropout, config.attention_dropout, None, config.adapters)
-        if platform == "cuda" and fits:
-            run = run._replace(fused_attention="cudnn")
+        fused = fused_kernel(platform, dtype, sizes.width // sizes.heads)
+        run = Execution(dtype, config.dropout, config.attention_dropout, fused, config.adapters)
         return Bert(sizes, run, self._methods, dialog_acts=dialog_acts, rngs=rngs)
 
     def responder(self, compile: Compile, decoding: Decoding) -> BertResponder:

@@ -44,10 +44,11 @@ class GrmrConfig(ModelConfig):
     gate_rate: PositiveFloat = 0.02
     """Multiplies the learning rate of the gates of Eq. 3 and 8, which at the full rate can shut
     before the memory is of any use."""
-    remat: Remat = "turn"
-    """What is [stored of a turn](accelerators.md#memory) for the backward pass."""
-    unroll: Count = 1
-    """Tokens in one pass of an LSTM's loop. More than 128 count as 128."""
+    remat: Remat | Literal["auto"] = "auto"
+    """What is [stored of a turn](accelerators.md#memory) for the backward pass. `auto` is
+    `none` for batches that an accelerator has room for, and otherwise `turn`."""
+    unroll: Count | Literal["auto"] = "auto"
+    """Tokens in one pass of an LSTM's loop, up to 128. `auto` is 1 on a CPU and 8 elsewhere."""
 
     @property
     def rule(self) -> tuple[str, dict[str, Any]]:

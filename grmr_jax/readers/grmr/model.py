@@ -26,11 +26,12 @@ from grmr_jax.memory.rules import find_rule
 from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
 from grmr_jax.readers.grmr.context import LayerMix
 from grmr_jax.readers.grmr.inputs import EncoderWindows, Inputs, Passage, Question
-from grmr_jax.readers.turns import scan_turns, turn_keys
+from grmr_jax.readers.turns import Remat, scan_turns, turn_keys
 
 MATCH_FEATURES = 3
 ENCODER_DROPOUT = 0.1
 MAX_UNROLL = 128  # More would only take longer to compile.
+ACCELERATOR_UNROLL = 8  # There, each pass of a loop costs a launch.
 # An LSTM with half-shut gates passes on a quarter of its input. After three of them, the memory
 # would start far fainter than the encoder's output, with which Eq. 3 blends it.
 OPENING = 1.0
@@ -48,8 +49,12 @@ class Grmr(nnx.Module):
         *,
         dialog_acts: bool,
         dtype: DTypeLike,
+        accelerator_bytes: int | None = None,
         rngs: nnx.Rngs,
     ) -> None:
+        """`accelerator_bytes` is the memory of one device, and None on a CPU."""
+        usual_unroll = 1 if accelerator_bytes is None else ACCELERATOR_UNROLL
+        unroll = usual_unroll if config.unroll == "auto" else min(config.unroll, MAX_UNROLL)
         width, word_width = 2 * config.hidden, features.word_width
         birnn = partial(
             BiRNN,
@@ -57,7 +62,7 @@ class Grmr(nnx.Module):
             hidden=config.hidden,
             dropout=config.dropout,
             dtype=dtype,
-            unroll=min(config.unroll, MAX_UNROLL),
+            unroll=unroll,
             rngs=rngs,
         )
         sizes = features.encoder and features.encoder.architecture
@@ -77,6 +82,7 @@ class Grmr(nnx.Module):
         self.encoder = sizes and Transformer(sizes, run, rngs=rngs)
         self.mix = sizes and LayerMix(sizes.layers, frozen=not config.encoder_rate)
         self.points_with_memory, self.remat = config.pointer_query == "memory", config.remat
+        self.hidden, self.spare_bytes = config.hidden, (accelerator_bytes or 0) // 3
 
     def __call__(self, batch: Inputs, keys: Key = None, *, with_memory: bool = False) -> Outputs:
         """Logits and traces for every turn of every conversation, each with a key of its own.
@@ -84,10 +90,17 @@ class Grmr(nnx.Module):
         `with_memory` adds the memory after each turn to the traces, under the name "memory".
         """
         live = batch.asked.any(axis=0)
-        return jax.vmap(partial(self.converse, live=live, with_memory=with_memory))(batch, keys)
+        options = {"live": live, "remat": self._remat(batch), "with_memory": with_memory}
+        return jax.vmap(partial(self.converse, **options))(batch, keys)
 
     def converse(
-        self, inputs: Inputs, key: Key, *, live: Bool[Array, " turns"], with_memory: bool
+        self,
+        inputs: Inputs,
+        key: Key,
+        *,
+        live: Bool[Array, " turns"],
+        remat: Remat,
+        with_memory: bool,
     ) -> Outputs:
         """Eq. 1: each answer depends on the passage, and on the questions up to its own."""
         passage, questions, _ = inputs
@@ -97,7 +110,7 @@ class Grmr(nnx.Module):
         asked = jax.vmap(self.encode_question)(questions, turn_keys(question_key, live))
         turn = partial(self.turn, passage, encoded, with_memory=with_memory)
         turns = questions, asked, turn_keys(turn_key, live)
-        return scan_turns(turn, memory, turns, live, self.remat)
+        return scan_turns(turn, memory, turns, live, remat)
 
     def begin(self, passage: Passage, key: Key = None) -> tuple[Encoded, Any]:
         """The encoded passage, and the memory before the first question."""
@@ -143,6 +156,15 @@ class Grmr(nnx.Module):
     ) -> tuple[Any, Outputs]:
         """One step of the scan, for a question that comes by itself."""
         return self.turn(passage, encoded, memory, question, self.encode_question(question))
+
+    def _remat(self, batch: Inputs) -> Remat:
+        """Storing a turn spares a third of its token loops, which are an accelerator's limit."""
+        if self.remat != "auto":
+            return self.remat
+        tokens = batch.passage.mask.shape[1]
+        # Generous measures of a token's states and of its row of self-attention.
+        stored = batch.asked.size * tokens * (800 * self.hidden + 24 * tokens)
+        return "none" if stored <= self.spare_bytes else "turn"
 
     def _context(self, pieces: EncoderWindows | None, key: Key) -> list[Array]:
         """A pretrained encoder's states, if there is one. The paper has none."""

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
@@ -28,6 +29,7 @@ from grmr_jax.readers.grmr.features import open_features, prepare
 from grmr_jax.readers.grmr.featuriser import Featuriser, GrmrExample
 from grmr_jax.readers.grmr.graphs import grmr_graphs
 from grmr_jax.readers.grmr.model import Grmr
+from grmr_jax.readers.grmr.stand_in import stand_in_examples
 from grmr_jax.readers.registry import register
 from grmr_jax.readers.traces import trace_figures
 from grmr_jax.text import pipelines, vectors
@@ -48,6 +50,9 @@ class GrmrType(ReaderType):
         folder = prepare(source, self.features) if isinstance(source, Dataset) else source
         return self._features(*open_features(folder))._replace(folder=folder)
 
+    def stand_in(self, dataset: Dataset) -> Features:
+        return self._features(dataset, *stand_in_examples(dataset.with_turns(), self.features))
+
     def examples(self, features: Sequence[Features]) -> list[Example]:
         return self._examples(features, hears_gold=self.config.feedback == "gold")
 
@@ -60,7 +65,15 @@ class GrmrType(ReaderType):
     def build(
         self, spec: Any, *, dialog_acts: bool, dtype: DTypeLike, platform: str, rngs: nnx.Rngs
     ) -> Grmr:
-        return Grmr(self.config, spec, dialog_acts=dialog_acts, dtype=dtype, rngs=rngs)
+        memory = None if platform == "cpu" else _device_memory()
+        return Grmr(
+            self.config,
+            spec,
+            dialog_acts=dialog_acts,
+            dtype=dtype,
+            accelerator_bytes=memory,
+            rngs=rngs,
+        )
 
     def responder(self, compile: Compile, decoding: Decoding) -> GrmrResponder:
         parts = self._featuriser, self._aligner, compile, decoding.max_tokens
@@ -142,3 +155,7 @@ class GrmrType(ReaderType):
     def _examples(self, features: Sequence[Features], *, hears_gold: bool) -> list[Example]:
         chosen = partial(replace, hears_gold=hears_gold, aligner=self._aligner)
         return [chosen(example) for part in features for example in part.conversations]
+
+
+def _device_memory() -> int:
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)

@@ -17,6 +17,7 @@ class ScanConfig(ModelConfig):
 
     ADJUSTABLE = ("kept_tokens",)
     INCIDENTAL = ("remat",)
+    COMPARED = {"own_answers": 0}  # Rounding could change an answer, and all later turns with it.
 
     reader: Literal["scan"] = "scan"
     encoder: str = "deepset/tinyroberta-squad2"
