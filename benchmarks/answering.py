@@ -50,13 +50,27 @@ def in_dialog(trained: Trained, data: str) -> dict[str, float]:
     return {"ask /s": 1 / median(times)}
 
 
+def turn_by_turn(trained: Trained, data: str) -> dict[str, float]:
+    """Whole conversations, each from the start of its dialog."""
+    reader, dataset = Reader(trained), sources.load(data)
+
+    def converse(turns: int | None) -> None:
+        for each in dataset.conversations:
+            dialog = reader.start(each.passage)
+            for turn in each.turns[:turns]:
+                dialog.ask(turn.question)
+
+    converse(1)  # It compiles.
+    return {"ask /s": sum(1 for _ in dataset.turns()) / seconds(partial(converse, None))}
+
+
 def count_units(trained: Trained, dataset: Dataset) -> int:
-    """GRMR's turns, or BERT's windows."""
+    """The turns, or BERT's windows."""
     reader_type = trained.model.reader_type
     return sum(len(each.turns) for each in reader_type.examples([reader_type.open(dataset)]))
 
 
-WAYS = {"eval": as_eval, "text": from_text, "ask": in_dialog}
+WAYS = {"eval": as_eval, "text": from_text, "ask": in_dialog, "turns": turn_by_turn}
 
 
 def main() -> None:

@@ -115,7 +115,7 @@ def mixed_grmr(
     )
     settings = {"data.train": train, "data.dev": dev, "features.vectors": "random:300"}
     settings |= {"train.batch_size": batch, "features.spacy": spacy}
-    timed, batches, held_out = _plan("grmr_coqa", settings, 3 * steps)
+    timed, batches, held_out = planned("grmr_coqa", settings, 3 * steps)
     held_out.sort(reverse=True)
     sorted_batches = [held_out[at : at + batch] for at in range(0, len(held_out), batch)]
     (sizes := scratch / "sizes.json").write_text(json.dumps([batches, sorted_batches]))
@@ -133,12 +133,12 @@ def bert(scratch: Path, steps: int, files: Sequence[Path], batch: int = 4) -> Wo
         for path, stories in (train, 20), (dev, 4):
             write_stories(path, single_pieces(), stories, tokens=490, turns=7)
     settings = {"data.train": train, "train.batch_size": batch}
-    timed, *_ = _plan("impfeat_quac", settings | {"data.dev": dev}, 2 * steps)
+    timed, *_ = planned("impfeat_quac", settings | {"data.dev": dev}, 2 * steps)
     baseline = BASELINES / "bert_torch.py", f"--batch={batch}", f"--repeats={steps}"
     return Workload(scratch, "impfeat_quac", settings, "windows", timed, dev, ["eval"], baseline)
 
 
-def _plan(preset: str, settings: Mapping[str, object], count: int) -> tuple[list, list, list]:
+def planned(preset: str, settings: Mapping[str, object], count: int) -> tuple[list, list, list]:
     """The first steps that compile nothing, their examples' sizes, and the dev examples' sizes."""
     from grmr_jax.readers.examples import plan_batches
     from grmr_jax.runs.config import load_config

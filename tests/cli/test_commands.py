@@ -162,7 +162,7 @@ def test_quac_trains_from_prepared_features_without_spacy_or_tfds(tmp_path):
         line.split(": ") for line in grmr("prepare", "demo", *settings(changes)).stdout.splitlines()
     )
     options = "--workdir", tmp_path / "run", *settings(changes | folders)
-    output = python_without(["spacy", "tensorflow_datasets"], "train", *options)
+    output = python_without(["spacy", "tensorflow_datasets", "resource"], "train", *options)
     assert "HEQ-Q" in output and "followup accuracy" in output
     written = json.loads((tmp_path / "run/predictions.dev.jsonl").read_text())
     assert len(written["qid"]) == 3 and set(written["yesno"]) <= set("ynx")

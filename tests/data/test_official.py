@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import subprocess
 import sys
 import threading
 from functools import partial
@@ -114,6 +115,18 @@ def test_an_encoder_with_the_wrong_checksum_is_not_kept(tmp_path, monkeypatch, i
     with pytest.raises(UserError, match="wrong checksum"):
         encoders.fetch("some/bert")
     assert not any(each.exists() for each in (blob, tmp_path / ("0" * 64)))
+
+
+def test_a_split_loads_without_what_only_linux_has(publish):
+    publish("coqa", train=coqa_file(), dev=coqa_file())
+    files = {split: tuple(file) for split, file in official.BUILDERS["coqa"].FILES.items()}
+    code = f"""
+import sys
+sys.modules.update(array_record=None, resource=None)
+from grmr_jax.data import official, sources
+official.GrmrCoqa.FILES = {{key: official.Download(*file) for key, file in {files}.items()}}
+print(len(sources.load("coqa:dev").conversations))"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "2\n"
 
 
 def test_an_unknown_split():

@@ -13,7 +13,7 @@ from grmr_jax.layers.trees import filled, forms, named_arrays
 from grmr_jax.readers.dialog import Compile, Contents, Reading, Responder
 from grmr_jax.readers.scan import examples
 from grmr_jax.readers.scan.config import ScanConfig
-from grmr_jax.readers.scan.examples import Document, Exchange
+from grmr_jax.readers.scan.examples import Document, Exchange, ScanExample
 from grmr_jax.readers.scan.inputs import QUESTION_PIECES, History, Passage, Question
 from grmr_jax.readers.scan.model import Carry, Indexed, ScanReader
 from grmr_jax.text.pieces import PieceTokenizer
@@ -46,7 +46,8 @@ class ScanResponder(Responder[State]):
 
     def start(self, passage: str) -> State:
         document = Document.of(passage, *self._tokenizer.passages([passage]))
-        padded = examples.passage([document], Shape(document.size, 1, 1).coarse().tokens)
+        tokens = max(document.size, ScanExample.granularity.tokens)
+        padded = examples.passage([document], Shape(tokens, 1, 1).coarse().tokens)
         return State(document, *self._begin(padded, examples.history(())))
 
     def read(self, state: State, question: str) -> tuple[State, list[Reading]]:

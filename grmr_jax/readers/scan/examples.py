@@ -94,7 +94,8 @@ class Exchange(NamedTuple):
 
 @dataclass(frozen=True)
 class ScanExample:
-    granularity: ClassVar[Shape] = Shape(tokens=64, turns=1, question_tokens=QUESTION_PIECES)
+    # Tokens that aren't read cost next to nothing, so few shapes are better than little padding.
+    granularity: ClassVar[Shape] = Shape(tokens=512, turns=1, question_tokens=QUESTION_PIECES)
     has_many_shapes: ClassVar[bool] = True
 
     documents: tuple[Document, ...]  # Only training puts several in a row.

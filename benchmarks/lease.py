@@ -1,0 +1,77 @@
+"""For a short lease of an accelerator: `grmr check` for each reader, then PyTorch on the same.
+
+    python benchmarks/lease.py [--out DIR] [--torch-python PYTHON]
+
+It needs no network, data, spaCy or transformers, and runs from a checkout that isn't installed.
+Each result is printed and written as it arrives, and the script ends within --minutes.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+BASELINES = ROOT / "benchmarks/baselines"
+PRESETS = "grmr_coqa", "impfeat_quac", "scan_coqa"
+REREAD_TOKENS = 384  # What a question, its history and a whole story of CoQA are padded to.
+
+
+def baseline(record: dict) -> list[str]:
+    """GRMR and BERT at the shape that was timed. For the scan reader, it reads the whole story."""
+    step, reader = record["step"], record["settings"]["model.reader"]
+    sizes = {"batch": step["rows"], "tokens": step["tokens"]}
+    if reader == "grmr":
+        sizes["turns"] = step["turns"]
+    elif reader == "scan":
+        sizes = {"batch": step["units"], "tokens": REREAD_TOKENS}
+    script = BASELINES / ("grmr_torch.py" if reader == "grmr" else "encoder_torch.py")
+    return [str(script), *(f"--{name}={size}" for name, size in sizes.items())]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("presets", nargs="*", default=PRESETS)
+    parser.add_argument("--out", type=Path, default=Path("runs/lease"))
+    parser.add_argument("--torch-python", default=sys.executable)
+    parser.add_argument("--minutes", type=float, default=9.5)
+    args = parser.parse_args()
+    deadline, failures = time.monotonic() + 60 * args.minutes, []
+    (out := args.out.absolute()).mkdir(parents=True, exist_ok=True)
+
+    def result_of(name: str, *command: str) -> dict | None:
+        try:
+            left = max(deadline - time.monotonic(), 0.1)
+            done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, timeout=left)
+        except subprocess.TimeoutExpired:
+            done = subprocess.CompletedProcess(command, 1, b"")
+        if done.returncode:
+            failures.append(name)
+        (out / f"{name}.json").write_bytes(done.stdout)
+        return json.loads(done.stdout) if done.stdout else None
+
+    check, records = (sys.executable, "-m", "grmr_jax", "check", "--json", f"--workdir={out}"), {}
+    for preset in args.presets:
+        if record := result_of(preset, *check, preset):
+            records[preset], hours = record, record["forecast"]["hours"]
+            verdict = "passed" if record["passed"] else "FAILED"
+            print(f"{preset}: {verdict} on {record['devices']}, {hours:.1f} hours", flush=True)
+
+    for precision in "bfloat16", "float32":  # The likelier to be faster comes first.
+        for preset, record in records.items():
+            command = args.torch_python, *baseline(record), f"--dtype={precision}"
+            if theirs := result_of(f"{preset}-torch-{precision}", *command):
+                ours, rate = record["step"], theirs["train_turns_per_s"]
+                own = ours["units"] / ours["seconds"]
+                print(
+                    f"{preset}: {own:.4g} {ours['unit']} a second, and PyTorch {rate:.4g} in "
+                    f"{precision} on {theirs['device']}: {own / rate:.2f}x",
+                    flush=True,
+                )
+    sys.exit(f"Failed, or out of time: {', '.join(failures)}" if failures else 0)
+
+
+if __name__ == "__main__":
+    main()
