@@ -68,7 +68,7 @@ def times(reader: Reader, dataset: Dataset, turns: int) -> None:
             dialog.ask(turn.question)
             seconds.append(time.perf_counter() - began - sum(seconds))
         print(
-            f"{title}, {len(passage):,} characters: the start and the first turn {seconds[0]:.3f} s, "
+            f"{title}, {len(passage):,} characters: up to the first answer {seconds[0]:.3f} s, "
             f"turns 2 to 11 {median(seconds[1:11]):.3f} s, "
             f"the last ten of {len(seconds)} {median(seconds[1:][-10:]):.3f} s",
             flush=True,

@@ -1,6 +1,6 @@
 # grmr train finetune --set train.init_from=MODEL --set data.train=mine.jsonl --workdir runs/mine
 #
-# Goes on from a run or a bundle of either reader, with that model's settings and features.
+# Goes on from any model, such as a run or `ready`, with that model's settings and features.
 # The learning rate is the reader's default. docs/own-data.md says more.
 train:
   epochs: 3

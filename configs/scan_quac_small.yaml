@@ -6,6 +6,7 @@ model:
   reader: scan
   encoder: deepset/tinyroberta-squad2
   kept_tokens: 192
+  training_tokens: 128
 train:
   epochs: 1
   learning_rate: 7.0e-5

@@ -19,7 +19,7 @@ INTRODUCTION = """\
 # Reference
 
 `make docs` writes this page from the code. [Commands](commands.md) and [Settings](config.md)
-explain MODEL, DATA, CONFIG and `--set`."""
+explain MODEL, DATA, CONFIG and `--set`. Where the readers' defaults differ, the first is GRMR's."""
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -56,8 +56,11 @@ def settings() -> Iterator[str]:
 
 
 def default(key: str, by_reader: dict[str, dict]) -> str:
-    first, *others = (f"`{json.dumps(each[key])}`".replace('"', "") for each in by_reader.values())
-    return first + "".join(f", BERT {other}" for other in others if other != first)
+    shown = {
+        name: f"`{json.dumps(each[key])}`".replace('"', "") for name, each in by_reader.items()
+    }
+    first, *_ = shown.values()
+    return first + "".join(f", {name} {text}" for name, text in shown.items() if text != first)
 
 
 def meaning(field: FieldInfo) -> str:

@@ -101,13 +101,21 @@ def export(
     *,
     format: Literal["bundle", "stablehlo", "onnx"] = "bundle",
     weights: Literal["whole", "adapters", "merged"] = "whole",
+    card: Name | None = None,
 ) -> AnyPath:
     """Write a model to a folder that stands alone, and give that folder."""
     from grmr_jax.exporting.folder import export
 
     _require_choice("format", format, ("bundle", "stablehlo", "onnx"))
     _require_choice("weights", weights, ("whole", "adapters", "merged"))
-    export(model, folder := locate(out), format, settings or {}, weights)
+    export(
+        model,
+        folder := locate(out),
+        format,
+        settings or {},
+        weights,
+        locate(card) if card else None,
+    )
     return folder
 
 

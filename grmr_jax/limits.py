@@ -21,7 +21,9 @@ class Limit(NamedTuple):
 
 FILE = Limit("A file of data or predictions, or a saved state", 500_000_000, "bytes", "Split it.")
 HEADER = Limit("`run.json` or `bundle.json`", 50_000_000, "bytes", "Restore it from a copy.")
-CONFIG = Limit("A config or a sweep", 200_000, "bytes", "Is it the right file?")
+CONFIG = Limit(
+    "A config, a sweep or the text for a card", 200_000, "bytes", "Is it the right file?"
+)
 VALUES = Limit("The same, with its aliases written out", 100_000, "values", "Use fewer aliases.")
 NESTING = Limit("JSON or YAML", 64, "levels of nesting", "Flatten it.")
 LINE = Limit("A line of word vectors", 1_000_000, "characters", "Is it the right file?")

@@ -59,16 +59,17 @@ def is_present(source: str) -> bool:
 
 def sizes_of(source: str) -> list[Size]:
     """Of each conversation. Words and marks are counted, which is close to any reader's tokens."""
-    official = re.fullmatch(r"(coqa|quac):(train|dev)(?:\[:(\d+)\])?", source)
-    if not official:
+    named = sources.SPLIT.fullmatch(source)
+    known = OFFICIAL.get(named["name"]) if named else None
+    if not (named and known and named["split"] in known.conversations):
         folder = local_folder(source)
         dataset = prepared.read(folder) if folder else sources.load(source)
         return [
             Size(_tokens(each.passage), [_tokens(turn.question) for turn in each.turns])
             for each in dataset.with_turns()
         ]
-    known, rng = OFFICIAL[official[1]], np.random.default_rng(0)
-    count = min(known.conversations[official[2]], int(official[3] or 10**9))
+    rng = np.random.default_rng(0)
+    count = len(range(known.conversations[named["split"]])[sources.part_of(named)])
 
     def drawn(sizes: Sequence[int], count: int) -> list[int]:
         return np.interp(rng.random(count), _QUANTILES, sizes).round().astype(int).tolist()

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -140,8 +139,8 @@ class Trial:
 
 def _none_zero(weights: Weights) -> dict[str, Any]:
     """Weights that start at zero would hide the gradients of all that lies before them."""
-    noise = partial(np.random.default_rng(0).normal, 0, 0.01)
+    noise = np.random.default_rng(0).standard_normal
     return {
-        name: weight if weight.any() else noise(weight.shape).astype(np.float32)
+        name: weight if weight.any() else noise(weight.shape, np.float32) / 100
         for name, weight in weights.items()
     }

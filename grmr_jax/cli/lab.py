@@ -1,6 +1,7 @@
 """The commands for experiments."""
 
 import json
+from typing import Any
 
 import click
 
@@ -12,7 +13,7 @@ from grmr_jax.cli.process import configure_for
 from grmr_jax.errors import UserError
 from grmr_jax.locations import AnyPath
 
-_SLICINGS = "turn", "kind", "domain", "distance"
+_SLICINGS = "history", "turn", "kind", "domain", "distance"
 _split = click.option(
     "--split",
     type=click.Choice(["dev", "test"]),
@@ -23,6 +24,21 @@ _split = click.option(
 _moved = click.option("--data", multiple=True, help="Where the split's file is, if it has moved.")
 
 
+def _gpu_names(_context: click.Context, _option: click.Parameter, given: str | None) -> list[str]:
+    names = [] if given is None else [name.strip() for name in given.split(",")]
+    if not all(names):
+        raise click.BadParameter("It takes a list such as 0,1,2,3.")
+    return names
+
+
+_gpus = click.option(
+    "--gpus",
+    metavar="0,1,...",
+    callback=_gpu_names,
+    help="Make one run on each of these GPUs at a time.",
+)
+
+
 @click.command(cls=Command)
 @click.argument("file")
 @click.option("--workdir", metavar="DIR", help="The sweep's folder.  [default: runs/FILE]")
@@ -30,7 +46,7 @@ _moved = click.option("--data", multiple=True, help="Where the split's file is, 
 @set_option
 @click.option("--index", type=click.IntRange(0), help="Make only this run, as in a job array.")
 @click.option("--list", "listing", is_flag=True, help="Number the runs, and start none.")
-@click.option("--gpus", metavar="0,1,...", help="Make one run on each of these GPUs at a time.")
+@_gpus
 @cluster_options
 def sweep(
     file: str,
@@ -39,7 +55,7 @@ def sweep(
     changes: Changes,
     index: int | None,
     listing: bool,
-    gpus: str | None,
+    gpus: list[str],
     **cluster: object,
 ) -> None:
     """Train a grid of settings and seeds, or resume it, and compare the runs.
@@ -49,18 +65,50 @@ def sweep(
     from grmr_jax.cli.tables import comparison
     from grmr_jax.lab import compare, results, sweep
 
-    each_gpu = [name.strip() for name in gpus.split(",")] if gpus is not None else []
     options = [f"--{name}={value}" for name, value in cluster.items() if value is not None]
-    if not all(each_gpu) or (each_gpu and options):
-        raise click.UsageError("--gpus takes a list such as 0,1,2,3, and is for a single host.")
+    if gpus and options:
+        raise click.UsageError("--gpus is for a single host.")
     jobs, workdir = sweep.plan(file, changes, config), workdir or default_workdir(file)
     if listing:
         click.echo(printable("\n".join(f"{n}\t{job.folder}" for n, job in enumerate(jobs))))
         return
-    failed = sweep.run(jobs, workdir, index, gpus=each_gpu, options=options)
+    failed = sweep.run(jobs, workdir, index, gpus=gpus, options=options)
     if index is None and len(failed) < len(jobs) and sweep.share_dev_data(jobs):
         groups = results.open_groups([workdir], "dev")
-        click.echo(comparison(compare.compare(groups, ["distance"]), "text"))
+        click.echo(comparison(compare.compare(groups, ()), "text"))
+    _require_none(failed)
+
+
+@click.command(cls=Command)
+@click.argument("rules", nargs=-1, required=True)
+@click.option(
+    "--workdir", metavar="DIR", default="runs/tracks", show_default=True, help="For all the runs."
+)
+@set_option
+@click.option(
+    "--seeds", type=click.IntRange(1, 100), default=1, show_default=True, help="How many."
+)
+@_split
+@_gpus
+def track(
+    rules: tuple[str, ...], workdir: str, changes: Changes, seeds: int, split: Any, gpus: list[str]
+) -> None:
+    """Put memory rules on both tracks, beside those that ship.
+
+    Each of RULES is module:Class, or a shipped rule's name. Repeat the command to resume it.
+    """
+    from grmr_jax.cli.tables import track_table
+    from grmr_jax.lab.recorded import TRACKS
+    from grmr_jax.lab.tracks import Entrants
+
+    entrants = Entrants(rules, changes, seeds, workdir)
+    if split == "test" and not entrants.has_test:
+        raise UserError("data.test is empty. Name it with --set, or leave out --split test.")
+    _require_none(entrants.train(gpus))
+    click.echo("\n\n".join(track_table(entrants.table(each, split), split) for each in TRACKS))
+
+
+def _require_none(failed: list[str]) -> None:
     if failed:
         raise click.ClickException(printable(f"These runs failed: {', '.join(failed)}"))
 

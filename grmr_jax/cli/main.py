@@ -19,7 +19,10 @@ from grmr_jax.locations import AnyPath
 
 
 @click.group(
-    commands=[check.check, lab.sweep, lab.compare, lab.report, lab.space, talk.chat, talk.serve]
+    commands=[
+        *(check.check, talk.chat, talk.serve),
+        *(lab.sweep, lab.track, lab.compare, lab.report, lab.space),
+    ]
 )
 @click.version_option(package_name="grmr-jax")
 def main() -> None:
@@ -171,10 +174,13 @@ def predict(model: str, data: str, out: AnyPath, changes: Changes) -> None:
     show_default=True,
     help="For a model with adapters: leave its encoder out, or fold them into it.",
 )
+@click.option("--card", type=PATH, help="A Markdown file to add to the model card.")
 @set_option
-def export(model: str, out: AnyPath, form: str, weights: Any, changes: Changes) -> None:
+def export(
+    model: str, out: AnyPath, form: str, weights: Any, card: "AnyPath | None", changes: Changes
+) -> None:
     """Write a trained model to a folder that stands alone."""
     from grmr_jax.exporting.folder import export
 
     configure_for(model)
-    click.echo(printable(export(model, out, form, changes, weights)))
+    click.echo(printable(export(model, out, form, changes, weights, card)))

@@ -12,7 +12,9 @@ from typing import Any
 from tabulate import tabulate
 
 from grmr_jax.cli.display import printable
-from grmr_jax.lab.compare import CONFIDENCE, Line
+from grmr_jax.lab.compare import Line
+from grmr_jax.lab.intervals import CONFIDENCE
+from grmr_jax.lab.tracks import Standing, Table
 
 _HEADINGS = (
     *("", "history", "seeds", "F1", "difference", f"{CONFIDENCE}% interval", "paper's F1"),
@@ -40,6 +42,28 @@ def comparison(lines: Sequence[Line], form: str) -> str:
                 headings, *rows = map(list, zip(headings, *rows, strict=True))
             sections.append(table(headings, rows, form))
     return "\n\n".join(sections)
+
+
+def track_table(found: Table, split: str) -> str:
+    def listed(title: str, standings: Sequence[Standing]) -> str:
+        headings = title, *_HEADINGS[1:], "weights", "KB of carry", "ms a turn", "scores"
+        return table(headings, list(map(_standing, standings)))
+
+    parts = [listed(f"{found.track}, on {split}", found.standings)]
+    if found.elsewhere:
+        parts.append(listed("With other data or settings", found.elsewhere))
+    return "\n\n".join(parts)
+
+
+def _standing(standing: Standing) -> list[str]:
+    cells = ["", "", ""]
+    if cost := standing.cost:
+        cells = [
+            f"{cost.weights:,}",
+            f"{cost.carry_bytes / 1024:,.0f}",
+            f"{1e3 * cost.turn_seconds:.2f}",
+        ]
+    return [*_summary(standing.line), *cells, "recorded" if standing.is_recorded else "yours"]
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]], form: str = "text") -> str:

@@ -51,7 +51,7 @@ class Turn:
     id: str  # Unique in its data set.
     question: str
     answer: Answer | None = None  # What is trained on.
-    references: tuple[str, ...] = ()  # What is scored against.
+    references: tuple[str, ...] = ()  # What is scored against. With none, it isn't scored.
 
 
 @dataclass(frozen=True)

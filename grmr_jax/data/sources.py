@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from grmr_jax import limits, outputs
-from grmr_jax.data import layouts, probe, synthetic
+from grmr_jax.data import hard_probe, layouts, probe, synthetic
 from grmr_jax.data.conversations import Dataset, Predictions
 from grmr_jax.data.layouts import LAYOUTS
 from grmr_jax.data.offsets import place_answers
@@ -16,21 +16,22 @@ from grmr_jax.locations import AnyPath, locate
 
 log = logging.getLogger(__name__)
 
-_SPLIT = re.compile(
-    r"(?P<name>coqa|quac|demo|probe(?P<reach>[0-9]{1,6})?):(?P<split>[a-z]*)(\[:(?P<count>[0-9]{1,9})\])?"
+SPLIT = re.compile(
+    r"(?P<name>coqa|quac|demo|hard_probe|probe(?P<reach>[0-9]{1,6})?):(?P<split>[a-z]*)"
+    r"(\[(?P<first>[0-9]{1,9})?:(?P<stop>[0-9]{1,9})?\])?"
 )
 
 
 def is_split(source: str) -> bool:
-    return _SPLIT.fullmatch(source) is not None
+    return SPLIT.fullmatch(source) is not None
 
 
 def load(source: str, *, answers: bool = True, report: bool = False) -> Dataset:
-    """Read a file, a split such as `coqa:dev`, or a split's start such as `coqa:dev[:50]`.
+    """Read a file, a split such as `coqa:dev`, or a part such as `coqa:dev[50:125]`.
 
     `report` logs the answers whose place in the passage had to be guessed.
     """
-    named = _SPLIT.fullmatch(source)
+    named = SPLIT.fullmatch(source)
     dataset = _split(named) if named else layouts.read_file(locate(source), answers=answers)
     if not any(dataset.turns()):
         raise UserError(f"{source} holds no questions. Give data that has some.")
@@ -48,14 +49,19 @@ def load(source: str, *, answers: bool = True, report: bool = False) -> Dataset:
 def _split(named: re.Match[str]) -> Dataset:
     if named["name"] == "demo":
         whole = synthetic.load(named["split"])
+    elif named["name"] == "hard_probe":
+        whole = hard_probe.load(named["split"])
     elif named["name"].startswith("probe"):
         whole = probe.load(named["split"], int(named["reach"] or probe.REACH))
     else:
         from grmr_jax.data import official  # TFDS is slow to import, and not on every host.
 
         whole = official.load(named["name"], named["split"])
-    count = int(named["count"]) if named["count"] else None
-    return Dataset(whole.layout, whole.conversations[:count])
+    return Dataset(whole.layout, whole.conversations[part_of(named)])
+
+
+def part_of(named: re.Match[str]) -> slice:
+    return slice(*(named[end] and int(named[end]) for end in ("first", "stop")))
 
 
 def require_answers(dataset: Dataset, origin: str) -> None:

@@ -23,7 +23,7 @@ from grmr_jax.text.config import FeatureConfig
 MERGED_TOLERANCE = 0.05
 
 
-def write(trained: Trained, folder: Path, form: WeightForm) -> bundle.Header:
+def write(trained: Trained, folder: Path, form: WeightForm, remarks: str) -> bundle.Header:
     """All files but the header, which `seal` writes once no more are to come."""
     reader_type = trained.model.reader_type
     notes = reader_type.write_bundle(folder)
@@ -43,10 +43,9 @@ def write(trained: Trained, folder: Path, form: WeightForm) -> bundle.Header:
     )
     weights = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     (folder / bundle.WEIGHTS).write_bytes(save(weights))
-    texts = {bundle.CONFIG: config.to_yaml(), bundle.CARD: model_card(config, header, notes)}
-    for name, text in (
-        texts | ({} if header.lacks_encoder else encoder_files(reader_type))
-    ).items():
+    card = "\n".join(filter(None, (model_card(config, header, notes), remarks)))
+    texts = {} if header.lacks_encoder else encoder_files(reader_type)
+    for name, text in {bundle.CONFIG: config.to_yaml(), bundle.CARD: card, **texts}.items():
         write_text(folder / name, text)
     return header
 

@@ -29,7 +29,7 @@ _TERMS = {
     "CC BY-SA 4.0, and those from MCTest, RACE and CNN keep their own terms.",
     "quac": "QuAC is by Choi et al. (2018), and is CC BY-SA 4.0.",
 }
-_GENERATED = re.compile(r"(demo|probe\d*):")
+_GENERATED = re.compile(r"(demo|hard_probe|probe\d*):")
 _CARD = """\
 ---
 library_name: grmr-jax

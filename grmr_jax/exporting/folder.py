@@ -11,12 +11,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from grmr_jax import cache, outputs
+from grmr_jax import cache, limits, outputs
 from grmr_jax.errors import UserError
 from grmr_jax.exporting import bundling
 from grmr_jax.exporting.graphs import Runtime, write_graphs
 from grmr_jax.exporting.weights import WeightForm
-from grmr_jax.files import copy, read_bytes
+from grmr_jax.files import copy, read_bytes, read_text
 from grmr_jax.locations import AnyPath, Name, is_url, resolved
 from grmr_jax.modes import usual_modes
 from grmr_jax.runs import bundle
@@ -27,14 +27,20 @@ _PLAIN = {"model.precision": "float32"}
 
 @usual_modes()
 def export(
-    model: Name, out: AnyPath, form: str, changes: Mapping[str, Any], weights: WeightForm
+    model: Name,
+    out: AnyPath,
+    form: str,
+    changes: Mapping[str, Any],
+    weights: WeightForm,
+    card: "AnyPath | None" = None,
 ) -> str:
-    """Write `model` to `out`, and say what was checked."""
+    """Write `model` to `out`, and say what was checked. The file `card` ends its model card."""
     out, runtime = resolved(out), None if form == "bundle" else _runtime(form)
     _require_replaceable(out)
+    remarks = read_text(card, limits.CONFIG) if card else ""
     trained, findings = Trained(model, changes), []
     with _uploading(out) if is_url(out) else _replacing_folder(Path(out)) as draft:
-        header = bundling.write(trained, draft, weights)
+        header = bundling.write(trained, draft, weights, remarks)
         if runtime:
             plain = Trained(model, {**changes, **_PLAIN})
             if plain.fingerprint != trained.fingerprint:

@@ -1,28 +1,19 @@
-"""F1 over seeds, overall and in slices, with a paired bootstrap over conversations."""
+"""F1 over seeds, overall and in slices, with each group's difference from the first."""
 
-from collections.abc import Callable, Iterable, Sequence
+import logging
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from grmr_jax.data import probe
-from grmr_jax.data.conversations import Conversation, Dataset
+from grmr_jax.data.conversations import Dataset, Predictions
+from grmr_jax.lab.intervals import Gain, Totals, gain
 from grmr_jax.lab.results import Group
+from grmr_jax.lab.slices import LAST_TURN, SLICINGS
 from grmr_jax.metrics.scoring import SCORERS
 
-RESAMPLES, CONFIDENCE, LAST_TURN = 4000, 95, 15
-
-# What each turn of a conversation is sliced by. None leaves it out.
-SLICINGS: dict[str, Callable[[Conversation], Iterable[int | str | None]]] = {
-    "overall": lambda each: ("all" for _ in each.turns),
-    "turn": lambda each: (min(number + 1, LAST_TURN) for number in range(len(each.turns))),
-    "kind": lambda each: (turn.answer.kind.value if turn.answer else None for turn in each.turns),
-    "domain": lambda each: (each.domain or None for _ in each.turns),
-    "distance": lambda each: (
-        d if each.domain == probe.DOMAIN else None for d in probe.distances(each)
-    ),
-}
+log = logging.getLogger(__name__)
 
 
 class Line(NamedTuple):
@@ -39,65 +30,66 @@ class Line(NamedTuple):
     difference: float | None
     low: float | None
     high: float | None
-    paper: float | None
-    trained_on: int  # How many of all the conversations.
+    paper: float | None = None
+    trained_on: int = 0  # How many of all the conversations.
+
+
+class Tally:
+    """A data set's scored turns, and sums over them for each conversation."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._turns, self._scorer = list(dataset.turns()), SCORERS[dataset.layout]
+        self._starts = np.cumsum([0, *(len(each.turns) for each in dataset.with_turns())])[:-1]
+        self.counted = np.array(list(map(self._scorer.is_counted, self._turns)))
+
+    def scores(self, seeds: Iterable[Predictions]) -> Float[np.ndarray, "seeds turns"]:
+        def f1(own: Predictions) -> list[float]:
+            return [
+                100 * self._scorer.turn_f1(t, own[t.id].text) if counts and t.id in own else 0.0
+                for t, counts in zip(self._turns, self.counted, strict=True)
+            ]
+
+        return np.array(list(map(f1, seeds)))
+
+    def sums(
+        self, values: Float[np.ndarray, "*seeds turns"] | Bool[np.ndarray, " turns"]
+    ) -> Float[np.ndarray, "*seeds conversations"]:
+        return np.add.reduceat(values * 1.0, self._starts, axis=-1)
+
+
+def line(
+    name: str,
+    history: str | None,
+    own: Totals,
+    baseline: Totals | None,
+    turns: Int[np.ndarray, " conversations"],
+) -> Line:
+    by_seed = own.sum(axis=1) / turns.sum()
+    spread = float(by_seed.std(ddof=1)) if len(own) > 1 else None
+    against = Gain() if baseline is None else gain(own, baseline, turns)
+    count, f1 = int(turns.sum()), float(by_seed.mean())
+    return Line("overall", "all", count, name, history, len(own), f1, spread, *against)
 
 
 def compare(groups: Sequence[Group], slicings: Iterable[str]) -> list[Line]:
-    dataset = groups[0].results[0].dataset
-    scorer, turns = SCORERS[dataset.layout], list(dataset.turns())
-    counted = np.array([scorer.is_counted(turn) for turn in turns])
-    scores = [_turn_scores(group, dataset) for group in groups]
-    all_gains = [own.mean(axis=0) - scores[0].mean(axis=0) for own in scores]
-    sizes = [len(each.turns) for each in dataset.with_turns()]
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    draws = np.random.default_rng(0).multinomial(
-        len(sizes), [1 / len(sizes)] * len(sizes), RESAMPLES
-    )
-
+    tally = Tally(dataset := groups[0].results[0].dataset)
+    scores = [tally.scores(each.predictions for each in group.results) for group in groups]
     lines = []
     for by in dict.fromkeys(["overall", *slicings]):
-        values = np.array([v for each in dataset.conversations for v in SLICINGS[by](each)], object)
-        for value in sorted(set(values[counted]) - {None}):
-            chosen = counted & (values == value)
+        values_of, why_empty = SLICINGS[by]
+        values = np.array([v for each in dataset.conversations for v in values_of(each)], object)
+        found = sorted(set(values[tally.counted]) - {None})
+        if len(found) < 2 and why_empty:
+            log.warning("There is no breakdown by %s, since %s.", by, why_empty)
+        for value in found:
+            chosen = tally.counted & (values == value)
             title = f"{value}+" if (by, value) == ("turn", LAST_TURN) else str(value)
-            for group, own, gains in zip(groups, scores, all_gains, strict=True):
-                by_seed = own[:, chosen].mean(axis=1)
-                against = (
-                    (None,) * 3 if own is scores[0] else bootstrap(gains, chosen, owners, draws)
-                )
+            totals, turns = [tally.sums(each * chosen) for each in scores], tally.sums(chosen)
+            for group, own in zip(groups, totals, strict=True):
+                first, baseline = group.results[0], None if own is totals[0] else totals[0]
+                paper = group.paper if by == "overall" else None
+                plain = line(group.name, first.history, own, baseline, turns)
                 lines.append(
-                    Line._make([
-                        *(by, title, int(chosen.sum()), group.name, group.results[0].history),
-                        *(len(by_seed), float(by_seed.mean())),
-                        float(by_seed.std(ddof=1)) if len(by_seed) > 1 else None,
-                        *against,
-                        group.paper if by == "overall" else None,
-                        group.results[0].trained_on,
-                    ])
-                )  # fmt: skip
+                    plain._replace(by=by, slice=title, paper=paper, trained_on=first.trained_on)
+                )
     return lines
-
-
-def bootstrap(
-    gains: Float[np.ndarray, " turns"],
-    chosen: Bool[np.ndarray, " turns"],
-    owners: Int[np.ndarray, " turns"],
-    draws: Int[np.ndarray, "resamples conversations"],
-) -> tuple[float, float | None, float | None]:
-    """The mean gain and its interval. Turns lean on each other, so conversations are drawn."""
-    mean = float(gains[chosen].mean())
-    if len(np.unique(owners[chosen])) < 2:
-        return mean, None, None
-    totals, counts = (draws @ np.bincount(owners, each) for each in (gains * chosen, chosen))
-    tail = (100 - CONFIDENCE) / 2
-    low, high = np.percentile(totals[counts > 0] / counts[counts > 0], [tail, 100 - tail])
-    return mean, float(low), float(high)
-
-
-def _turn_scores(group: Group, dataset: Dataset) -> Float[np.ndarray, "seeds turns"]:
-    f1 = SCORERS[dataset.layout].turn_f1
-    answers = (result.predictions for result in group.results)
-    return 100 * np.array(
-        [[f1(t, own[t.id].text) if t.id in own else 0 for t in dataset.turns()] for own in answers]
-    )

@@ -49,7 +49,7 @@ def open_result(
         raise UserError(f"{path} was not scored on data.{split}. Choose another --split.")
     names = data or getattr(config.data, split)
     datasets, fingerprints = zip(
-        *((load or _load)(n, *manifest.data[split]) for n in names), strict=True
+        *((load or load_data)(n, *manifest.data[split]) for n in names), strict=True
     )
     if list(fingerprints) != manifest.data[split]:
         raise UserError(
@@ -76,7 +76,7 @@ def require_same_data(results: Sequence[Result]) -> None:
 
 def open_groups(paths: Sequence[str], split: str, data: Sequence[str] = ()) -> list[Group]:
     """A sweep's folder stands for its finished runs. The first group is the baseline."""
-    groups, load = list[Group](), cache(_load)
+    groups, load = list[Group](), cache(load_data)
     for path in paths:
         for row in sweep.read_rows(path) or [sweep.Row(name="", runs=[path])]:
             for run in row.runs:
@@ -117,7 +117,7 @@ def _name(group: Group, groups: Sequence[Group]) -> str:
     return str(group.results[0].folder.path)
 
 
-def _load(name: str, *recorded: str) -> tuple[Dataset, str]:
+def load_data(name: str, *recorded: str) -> tuple[Dataset, str]:
     if folder := local_folder(name):
         dataset = prepared.read(folder)
     else:

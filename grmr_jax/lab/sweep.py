@@ -77,11 +77,11 @@ def plan(name: str, given: Mapping[str, Any], config: str | None = None) -> list
 
     jobs: list[Job] = []
     for variant, *values, seed in product(file.variants, *file.grid.values(), file.seeds):
-        assert isinstance(variant, Variant)
+        assert isinstance(variant, Variant) and isinstance(seed, int)
         cell = dict(zip(file.grid, values, strict=True))
         title = ", ".join(filter(None, (variant.name or label(variant.set), label(cell)))) or "base"
         settings = file.set | dict(given) | variant.set | cell | {"train.seed": seed}
-        folder = f"{_folder_name(title)}/seed-{seed}"
+        folder = run_folder(title, seed)
         jobs.append(Job(title, variant.paper, folder, config or file.config, settings))
         if len(jobs) > MAX_RUNS:
             raise UserError(f"{name} has more than {MAX_RUNS:,} runs. Split it.")
@@ -92,9 +92,10 @@ def plan(name: str, given: Mapping[str, Any], config: str | None = None) -> list
     return jobs
 
 
-def _folder_name(title: str) -> str:
+def run_folder(title: str, seed: int) -> str:
     name = re.sub(r"[^\w=.+-]+", "_", title).strip("._")
-    return name if 0 < len(name) <= 120 else f"{name[:110]}_{cache.digest(title)[:8]}"
+    name = name if 0 < len(name) <= 120 else f"{name[:110]}_{cache.digest(title)[:8]}"
+    return f"{name}/seed-{seed}"
 
 
 def label(settings: Mapping[str, Any]) -> str:

@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from grmr_jax.layers.attention import MASKED, masked_softmax
 from grmr_jax.layers.model_def import ModelDef, Weights
 from grmr_jax.layers.pointer import KINDS, Logits
 from grmr_jax.layers.trees import forms, named_arrays, stacked
-from grmr_jax.memory.rule import Encoded, MemoryRule
+from grmr_jax.memory.rule import Encoded, MemoryRule, keyed
 from grmr_jax.modes import usual_modes
 
 WIDTH, TOKENS, QUESTION_TOKENS, TURNS = 16, 7, 3, 12
@@ -54,13 +54,15 @@ def _check(make: Callable[..., MemoryRule]) -> None:
     if jax.tree.leaves(nnx.state(rule, nnx.Not(nnx.Param))):
         raise RuleError(
             "The rule holds an array that is no nnx.Param, such as a dropout layer's key. "
-            "Make it a Param, or keep it in the memory, or compute it where it is used."
+            "Make it a Param, or keep it in the memory, or compute it where it is used. "
+            "For dropout, give `read` or `write` a parameter named `key`."
         )
     # Weights that start at zero would hide faults in all that they multiply.
     noisy = jax.tree.map(lambda leaf: leaf + 0.1 * rng.normal(size=leaf.shape), nnx.state(rule))
     nnx.update(rule, noisy)
     one, other = _conversation(rng), _conversation(rng)
     outputs = _step_by_step(rule, *one)
+    _step_by_step(rule, *one, jax.random.key(0))  # As in training.
 
     altered = jax.tree.map(lambda a, b: np.concatenate([a[:2], b[2:]]), one[1], other[1])
     other_outputs = _step_by_step(rule, *other)
@@ -68,7 +70,7 @@ def _check(make: Callable[..., MemoryRule]) -> None:
         raise RuleError(
             "A turn's result depends on later turns or on other conversations, so the rule keeps "
             "state outside of its memory, or draws random numbers. Put all that changes in the "
-            "memory that `write` returns."
+            "memory that `write` returns, and draw only from a parameter named `key`."
         )
 
     model_def = ModelDef(lambda rngs: make(rngs=rngs))
@@ -120,14 +122,19 @@ def _check_gradients(run: Callable[..., RuleOutputs], weights: Weights, conversa
         )
 
 
-def _turn(
-    rule: MemoryRule, encoded: Encoded, memory: Any, question: Encoded
+def bare_turn(
+    rule: MemoryRule,
+    encoded: Encoded,
+    memory: Any,
+    question: Encoded,
+    key: PRNGKeyArray | None = None,
 ) -> tuple[Any, RuleOutputs]:
-    read = rule.read(memory, encoded, question)
+    """Each of the rule's methods once, with next to nothing in the reader's place."""
+    read = keyed(rule.read, key)(memory, encoded, question)
     _require_shape("read", read, encoded.states.shape, "(tokens, width)")
     states = jnp.tanh(read + question.summary)
     summary = masked_softmax(states.sum(axis=-1), encoded.mask) @ states
-    written = rule.write(memory, Encoded(states, summary, encoded.mask), question)
+    written = keyed(rule.write, key)(memory, Encoded(states, summary, encoded.mask), question)
     _require_same_form("write", written, memory)
     query = rule.query(written)
     _require_shape("query", query, encoded.summary.shape, "(width,)")
@@ -142,11 +149,13 @@ def _turn(
     return observed, RuleOutputs(read, query, loss)
 
 
-def _step_by_step(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> RuleOutputs:
+def _step_by_step(
+    rule: MemoryRule, encoded: Encoded, questions: Encoded, key: PRNGKeyArray | None = None
+) -> RuleOutputs:
     encoded, turns = jax.device_put(encoded), []
     memory = rule.start(encoded)
     for question in zip(*questions, strict=True):
-        memory, outputs = _turn(rule, encoded, memory, jax.device_put(Encoded(*question)))
+        memory, outputs = bare_turn(rule, encoded, memory, jax.device_put(Encoded(*question)), key)
         turns.append(outputs)
     if not all(np.isfinite(np.asarray(part)).all() for outputs in turns for part in outputs):
         raise RuleError("`read` or `query` is not finite. Keep divisors and roots away from 0.")
@@ -154,7 +163,7 @@ def _step_by_step(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> Rul
 
 
 def _scanned(rule: MemoryRule, encoded: Encoded, questions: Encoded) -> RuleOutputs:
-    return jax.lax.scan(partial(_turn, rule, encoded), rule.start(encoded), questions)[1]
+    return jax.lax.scan(partial(bare_turn, rule, encoded), rule.start(encoded), questions)[1]
 
 
 def _require_shape(method: str, found: Any, shape: tuple[int, ...], wanted: str) -> None:

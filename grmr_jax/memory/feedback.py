@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from grmr_jax.layers.attention import MASKED
 from grmr_jax.layers.linear import uniform
 from grmr_jax.layers.pointer import KINDS, Logits
-from grmr_jax.memory.rule import Encoded, MemoryRule, Traces
+from grmr_jax.memory.rule import Encoded, MemoryRule, Traces, keyed
+
+Key = PRNGKeyArray | None
 
 
 class Heard(NamedTuple):
@@ -31,13 +33,13 @@ class WithFeedback(MemoryRule[Heard]):
         )
 
     def read(
-        self, memory: Heard, encoded: Encoded, question: Encoded
+        self, memory: Heard, encoded: Encoded, question: Encoded, key: Key = None
     ) -> Float[Array, "tokens width"]:
         marks = jnp.outer(memory.span, self.span_mark[...]) + memory.kinds @ self.kind_marks[...]
-        return self.inner.read(memory.inner, encoded, question) + marks
+        return keyed(self.inner.read, key)(memory.inner, encoded, question) + marks
 
-    def write(self, memory: Heard, passage: Encoded, question: Encoded) -> Heard:
-        return memory._replace(inner=self.inner.write(memory.inner, passage, question))
+    def write(self, memory: Heard, passage: Encoded, question: Encoded, key: Key = None) -> Heard:
+        return memory._replace(inner=keyed(self.inner.write, key)(memory.inner, passage, question))
 
     def query(self, memory: Heard) -> Float[Array, " width"]:
         return self.inner.query(memory.inner)

@@ -4,14 +4,19 @@ A rule is written for one conversation. It owns the memory, which may be any pyt
 whose shapes stay the same. The decoder owns the scan over turns, batching, keys and padding.
 """
 
+import inspect
+from collections.abc import Callable
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
+import jax
 from flax import nnx
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from grmr_jax.layers.pointer import Logits
 
 Memory = TypeVar("Memory")
+Result = TypeVar("Result")
 Traces = dict[str, Array]
 
 
@@ -27,6 +32,7 @@ class MemoryRule(nnx.Module, Generic[Memory]):
     """Made as `Rule(width, rngs=rngs, **settings)`.
 
     The decoder calls `start` once, then the other methods in their order at every turn.
+    If `read` or `write` has a parameter `key`, it gets a random one in training, and else None.
     """
 
     def start(self, encoded: Encoded) -> Memory:
@@ -54,3 +60,12 @@ class MemoryRule(nnx.Module, Generic[Memory]):
     def traces(self, memory: Memory) -> Traces:
         """Whatever is worth plotting about the turn. One named `loss` is added to its loss."""
         return {}
+
+
+def keyed(method: Callable[..., Result], key: PRNGKeyArray | None) -> Callable[..., Result]:
+    """A rule's `read` or `write`, with a key of its own from the turn's if it asks for one."""
+    if "key" not in inspect.signature(method).parameters:
+        return method
+    # Far above the numbers with which `split` makes the turn's other keys.
+    number = 2**16 + (method.__name__ == "write")
+    return partial(method, key=None if key is None else jax.random.fold_in(key, number))

@@ -19,6 +19,7 @@ from grmr_jax.memory.flow import Flow
 from grmr_jax.memory.gated import GatedMemory
 from grmr_jax.memory.rule import MemoryRule
 from grmr_jax.memory.slots import Slots
+from grmr_jax.memory.trail import Trail
 
 RULES: dict[str, tuple[type[MemoryRule], dict[str, Any]]] = {
     "gated": (GatedMemory, {}),
@@ -30,10 +31,10 @@ RULES: dict[str, tuple[type[MemoryRule], dict[str, Any]]] = {
     "flow": (Flow, {}),
     "slots": (Slots, {}),
     "delta": (Delta, {}),
+    "trail": (Trail, {}),
 }
-_GIVEN: dict[
-    str, type[MemoryRule]
-] = {}  # By a Python program, which may not be able to import them.
+# By a Python program, which may not be able to import them.
+_GIVEN: dict[str, type[MemoryRule]] = {}
 
 
 def name_of(rule: type) -> str:

@@ -20,7 +20,13 @@ class Coqa(Scorer):
 
     def score(self, dataset: Dataset, predictions: Predictions | None) -> dict[str, Any]:
         scores = self.all_scores(dataset, predictions)
-        domains = np.array([each.domain for each in dataset.conversations for _ in each.turns])
+        domains = np.array(
+            [
+                each.domain
+                for each in dataset.conversations
+                for _ in filter(self.is_counted, each.turns)
+            ]
+        )
         groups = {name: np.isin(domains, members) for name, members in DOMAIN_GROUPS.items()}
         return {
             **summary(scores),

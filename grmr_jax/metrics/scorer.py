@@ -22,7 +22,7 @@ class Scorer:
 
     def is_counted(self, turn: Turn) -> bool:
         """Whether a turn is part of the headline F1."""
-        return True
+        return bool(turn.references)
 
     def references(self, turn: Turn) -> list[Words]:
         return list(map(words, turn.references))
@@ -48,7 +48,8 @@ class Scorer:
             answer = predictions.get(turn.id)
             return self.turn_scores(turn, answer.text) if answer else [0, 0]
 
-        return np.array([scores_of(turn) for turn in dataset.turns()])
+        counted = filter(self.is_counted, dataset.turns())
+        return np.array(list(map(scores_of, counted))).reshape(-1, 2)
 
     def _human_scores(self, turn: Turn) -> list[float]:
         if len(references := self.references(turn)) < 2:

@@ -8,6 +8,12 @@ from grmr_jax.settings import Precision, Section, Settings, Size
 from grmr_jax.text.encoders import EncoderSpec
 
 HistoryMode = Literal["gold", "predicted"]
+Feedback = Literal["none", "predicted", "gold"]
+
+
+def fed_back(feedback: Feedback, asked: HistoryMode) -> HistoryMode | None:
+    """Whose answers a memory rule is given, when an evaluation asks for these."""
+    return None if feedback == "none" else asked if feedback == "gold" else "predicted"
 
 
 class ModelConfig(Section):
@@ -35,6 +41,11 @@ class ModelConfig(Section):
     def rule(self) -> tuple[str, dict[str, Any]] | None:
         """The name and settings of its memory rule, if it has one."""
         return None
+
+    @property
+    def rule_width(self) -> int:
+        """That of the states which its memory rule gets."""
+        return 0
 
     @property
     def max_cpu_devices(self) -> int:

@@ -12,8 +12,9 @@ Curves = Mapping[str, tuple[Sequence[float], Sequence[float]]]  # Each name's x 
 
 
 class Figures(NamedTuple):
-    by_conversation: Mapping[object, list[Figure]] = {}  # By their ids.
+    by_conversation: Mapping[Any, list[Figure]] = {}  # By their ids.
     by_turn: Mapping[str, list[Figure]] = {}
+    read: Mapping[str, list[tuple[int, int]]] = {}  # By turn, if it read only these characters.
 
 
 def lines(title: str, axis: str, curves: Curves) -> Figure:
@@ -27,6 +28,28 @@ def lines(title: str, axis: str, curves: Curves) -> Figure:
         for name, (x, y) in curves.items()
     ]
     return _figure(title, data, xaxis={"title": {"text": axis}}, showlegend=True, height=260)
+
+
+def points(
+    title: str, axis: str, groups: Mapping[str, Mapping[str, tuple[float, float]]]
+) -> Figure:
+    """Each group's points by their names, over a logarithmic axis."""
+    data = [
+        {
+            "name": _text(group),
+            "x": [x for x, _ in named.values()],
+            "y": _rounded([y for _, y in named.values()]),
+            "text": list(map(_text, named)),
+            "mode": "markers+text",
+            "textposition": "top center",
+            "cliponaxis": False,
+        }
+        for group, named in groups.items()
+        if named
+    ]
+    return _figure(
+        title, data, xaxis={"title": {"text": axis}, "type": "log"}, height=300, showlegend=False
+    )
 
 
 def heat_map(

@@ -178,13 +178,16 @@ class RunFolder:
         return not names or (LOCK in names and not others)
 
 
+def deciding_settings(config: Config) -> dict[str, Any]:
+    incidental = *_INCIDENTAL, *(f"model.{key}" for key in config.model.INCIDENTAL)
+    return {k: v for k, v in config.flat().items() if not k.startswith(incidental)}
+
+
 def identity(config: Config, manifest: Manifest) -> dict[str, Any]:
     """All that makes a run the run that it is."""
-    incidental = *_INCIDENTAL, *(f"model.{key}" for key in config.model.INCIDENTAL)
-    settings = {k: v for k, v in config.flat().items() if not k.startswith(incidental)}
     content = {f"data.{split}": manifest.data.get(split) for split, _ in config.data}
     content |= manifest.model_dump(include={"features", "rule", "parent"})
-    return settings | {f"content.{name}": value for name, value in content.items()}
+    return deciding_settings(config) | {f"content.{name}": value for name, value in content.items()}
 
 
 def _from_format_1(manifest: Manifest, config: Config) -> Manifest:

@@ -19,6 +19,7 @@ from grmr_jax.modes import usual_modes
 from grmr_jax.readers.contract import ReaderType
 from grmr_jax.readers.examples import IGNORED, collate, plan_batches
 from grmr_jax.runs import reader_types
+from grmr_jax.runs.base import with_base
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.finetune import Parent
 from grmr_jax.runs.folder import RunFolder
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 def train(config: Config, workdir: Name) -> dict[str, Any]:
     """Start or resume the run in `workdir`. Gives the best checkpoint's step and its scores."""
     folder = RunFolder(workdir)
+    config = with_base(config, folder, train)
     parent = Parent.of(config, folder)
     reader_type = _reader_type(config, parent, folder)
     folder.check(config)
@@ -165,7 +167,7 @@ def _task(
         rate_factor=lambda weight: model.role(weight).rate,
         unit=reader_type.UNIT,
         padding=padding,
-        is_pretrained=config.train.init_from is not None,
+        is_pretrained=bool(config.train.init_from and not config.train.base),
     )
 
 

@@ -16,6 +16,8 @@ class TrainConfig(Section):
     """The most steps."""
     init_from: str | None = None
     """A run or a bundle to [start from](own-data.md#fine-tuning)."""
+    base: str | None = None
+    """A config to [start from](tracks.md#the-base), trained on the same data and cached."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """Decides the first weights, the order of the data and dropout."""
     batch_size: Count = 8

@@ -82,6 +82,13 @@ def test_merged_adapters_compute_the_same(tmp_path):
     assert (found.text, found.score) == (expected.text, pytest.approx(expected.score, abs=1e-6))
 
 
+def test_a_card_takes_the_users_own_text(tmp_path):
+    (tmp_path / "more.md").write_text("## Limits\n\nIt knows one story.\n")
+    grmr("export", SCAN, "--out", tmp_path / "out", "--card", tmp_path / "more.md")
+    card = (tmp_path / "out/README.md").read_text()
+    assert "## Terms" in card and card.endswith("\n\n## Limits\n\nIt knows one story.\n")
+
+
 def test_only_a_model_with_adapters_has_those_forms(tmp_path):
     options = "--out", tmp_path / "out", "--weights=merged"
     assert "model.adapters" in grmr("export", STORED / "bert-bundle-3", *options, status=2).stderr

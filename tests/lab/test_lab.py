@@ -10,15 +10,13 @@ import shlex
 import shutil
 import sys
 
-import numpy as np
 import pytest
 from commands import ROOT, grmr, train_tiny
 from samples import ENCODERS, STORED, STORY, own_file, saved_lines
 
 import grmr_jax
-from grmr_jax.data import probe, sources
+from grmr_jax.data import sources
 from grmr_jax.lab import sweep
-from grmr_jax.lab.compare import bootstrap
 from grmr_jax.runs.config import presets
 
 HOSTILE = "🌧️ </script><img src=x onerror=\"document.title='run'\"> <b>Nora</b> built a raft."
@@ -46,6 +44,8 @@ def lab(tmp_path_factory):
             match shlex.split(line):
                 case "python", file:
                     runpy.run_path(file)
+                case _, "track", *_:  # It would download. test_tracks.py has it.
+                    pass
                 case _, *arguments:
                     grmr(*arguments)
         yield folder
@@ -158,47 +158,26 @@ def test_compare_averages_seeds_and_pairs_conversations(lab):
     floor, rule = lines[:2]
     assert (floor["name"], floor["f1"], floor["difference"]) == ("model.memory=none", 0, None)
     assert (rule["seeds"], rule["f1"], rule["difference"]) == (2, 75, 75)
-    assert (
-        rule["spread"] == pytest.approx(50 / 2**0.5) and 50 < rule["low"] < 75 < rule["high"] < 100
-    )
+    assert rule["spread"] == pytest.approx(50 / 2**0.5)
+    assert 5 < rule["low"] < 30 and 120 < rule["high"] < 145  # The seeds' standard error is 25.
     by_distance = {each["slice"]: each["turns"] for each in lines if each["by"] == "distance"}
     assert by_distance == dict.fromkeys("123456", 2)
     assert "75.0 ± 35.4" in grmr("compare", *runs, "--split=test").stdout
+    assert {each["slice"] for each in lines if each["by"] == "history"} == {
+        "leans on it",
+        "stands alone",
+    }
+    assert "no breakdown by distance, since only" in grmr("compare", runs[0]).stderr
     assert "count twice" in grmr("compare", runs[0], runs[0], status=2).stderr
     assert "is a bundle" in grmr("compare", STORED / "grmr-bundle-3", status=2).stderr
     assert "different data" in grmr("compare", runs[0], STORED / "run-2", status=2).stderr
     assert "other conversations" in grmr("compare", runs[0], "--data=demo:dev", status=2).stderr
 
 
-def test_an_interval_covers_the_truth_as_often_as_it_says():
-    rng, owners = np.random.default_rng(0), np.repeat(np.arange(60), 10)
-    draws, covered = rng.multinomial(60, [1 / 60] * 60, 500), 0
-    for _ in range(300):  # The turns of a conversation gain or lose together.
-        gains = 1 + rng.normal(0, 3, 60)[owners] + rng.normal(0, 1, 600)
-        _, low, high = bootstrap(gains, np.ones(600, bool), owners, draws)
-        covered += low < 1 < high
-    assert 0.9 < covered / 300 < 0.98
-
-
 def test_names_stay_text_in_csv_and_markdown(lab):
     rows = list(csv.reader(io.StringIO(grmr("compare", "runs/leaky", "--format=csv").stdout)))
     assert ["domain", "'=1+1|<b>"] in [row[:2] for row in rows]
     assert r"=1+1\|\<b\>" in grmr("compare", "runs/leaky", "--format=markdown").stdout
-
-
-def test_the_probes_person_is_named_only_at_its_distance():
-    seen = []
-    for conversation in probe.load("dev", reach=12).conversations:
-        for number, distance in enumerate(probe.distances(conversation)):
-            if distance:
-                named, *between, asked = conversation.turns[number - distance : number + 1]
-                person = named.question.split()[-2]
-                assert re.search(
-                    f"{person} (lives in|keeps a) {asked.answer.text}", conversation.passage
-                )
-                assert all(turn.question.startswith("What colour") for turn in between)
-                seen.append(distance)
-    assert np.bincount(seen).tolist() == [0] + [16] * 12
 
 
 def test_space_repeats_the_passage_for_each_question(tmp_path):
@@ -241,6 +220,7 @@ def test_a_report_shows_text_as_text_and_marks_spans(lab, browser):
         )
         page.wait_for_selector(".traces .heatmaplayer image")
         assert page.locator("#curves .scatterlayer .trace").count() == 4
+        assert page.locator("#costs .scatterlayer .point").count() == 6
         assert "passage_gate" in first.locator("div.traces").text_content()
 
 
@@ -253,6 +233,16 @@ def test_a_report_can_hide_the_right_answers(lab, browser):
         assert rows.count() == 3
         page.get_by_label("Only wrong answers").check()
         assert rows.count() == 2 and "Who helped?" not in "".join(rows.all_text_contents())
+
+
+def test_a_report_shades_what_the_scan_reader_read(browser, tmp_path):
+    run = train_tiny("scan", tmp_path, {"model.kept_tokens": 8})
+    grmr("report", run, "--out", tmp_path / "report.html")
+    with opened(browser, tmp_path / "report.html") as page:
+        passage = page.locator(".passage").first
+        read = "".join(passage.locator(".read0").all_text_contents())
+        assert 0 < len(read) < len(passage.text_content()) / 2
+        assert passage.locator(".run0").count() and not passage.locator(".run0:not(.read0)").count()
 
 
 def test_a_report_of_impfeat_has_its_heat_maps(browser, tmp_path):

@@ -11,6 +11,7 @@ from grmr_jax.layers.attention import MASKED
 from grmr_jax.memory import Encoded, Logits, MemoryRule, RuleError, check_rule
 from grmr_jax.memory.delta import Delta
 from grmr_jax.memory.feedback import WithFeedback, gold_logits
+from grmr_jax.memory.rule import keyed
 from grmr_jax.memory.rules import RULES, find_rule
 from grmr_jax.memory.slots import Slots
 
@@ -133,3 +134,35 @@ def test_feedback_marks_the_gold_answer_or_else_its_own(answer, span, kinds):
 def test_a_rule_or_setting_that_is_not_there(name, settings, message):
     with pytest.raises(UserError, match=message):
         find_rule(name, settings)
+
+
+class Dropping(Sound):
+    def read(self, memory, encoded, question, key):
+        return encoded.states + (memory if key is None else jax.random.normal(key, memory.shape))
+
+    def write(self, memory, passage, question, *, key):
+        noise = 0 if key is None else jax.random.normal(key, memory.shape)
+        return Sound.write(self, memory, passage, question) + noise
+
+
+def test_a_rule_that_asks_for_keys_gets_one_for_each_method():
+    check_rule(Dropping)
+    rule = WithFeedback(Dropping(4, rngs=None), 4, rngs=nnx.Rngs(0))
+    text = Encoded(jnp.zeros((1, 4)), jnp.zeros(4), jnp.ones(1, bool))
+
+    def draws(key):
+        known = rule.start(text), text, text
+        return keyed(rule.read, key)(*known)[0], keyed(rule.write, key)(*known).inner
+
+    read, written = draws(jax.random.key(0))
+    assert read.all() and written.all() and (read != written).all() and not np.any(draws(None))
+
+
+def test_the_trail_tells_a_token_how_near_the_answer_was():
+    rule = find_rule("trail", {})(4, rngs=nnx.Rngs(0))
+    text = Encoded(jnp.zeros((400, 4)), jnp.zeros(4), jnp.ones(400, bool))
+    start = jnp.full(400, MASKED).at[200].set(0)
+    memory = rule.observe(rule.start(text), Logits(start, start, jnp.zeros(3)))
+    read = np.asarray(rule.read(memory, text, text))
+    changes = np.flatnonzero(np.diff(read, axis=0).any(axis=1)) + 1 - 200
+    assert changes.tolist() == [-128, -32, -8, -2, 0, 2, 8, 32, 128]

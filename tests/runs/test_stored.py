@@ -60,3 +60,9 @@ def test_a_run_keeps_its_data_as_it_was_read(tmp_path, monkeypatch):
     (tmp_path / "own/run/result.json").unlink()
     resumed = grmr("train", "run/config.yaml", "--workdir", "run").stdout
     assert "HEQ-Q" in resumed  # Its SQuAD file was taken for QuAC.
+
+
+def test_a_scan_reader_resumes_its_dialog_about_documents():
+    dialog = grmr_jax.load(STORED / "scan-bundle-3").resume(STORED / "scan-dialog-2.state")
+    assert dialog.documents == {"note": "It rained in April.", "story": STORY}
+    assert gist(dialog.ask("When?")) == ("@@", 0)

@@ -1,4 +1,4 @@
-"""Both readers through the command line, on several layouts of devices and hosts."""
+"""The readers through the command line, on several layouts of devices and hosts."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ from itertools import permutations
 import pytest
 from click.testing import CliRunner
 from processes import COORDINATOR, finish, journal, on_hosts, start
-from samples import ENCODERS
+from samples import ENCODERS, TINY_SCAN
 
 from grmr_jax.cli.main import main
 from grmr_jax.training.step import Stepper
@@ -36,6 +36,7 @@ READERS = {
             "train.learning_rate": 0.003,
         },
     ),
+    "scan": ("scan_coqa_small", TINY_SCAN | {"train.learning_rate": 0.0003}),
 }
 SHARDED = "--set=train.shard_state=true"
 
@@ -78,7 +79,7 @@ def trained(tmp_path_factory):
     return folder
 
 
-QUICK = {"grmr": [], "bert": [("2 hosts", 1)]}
+QUICK = {"grmr": [], "scan": [], "bert": [("2 hosts", 1)]}
 
 
 @pytest.mark.parametrize("reader", READERS)

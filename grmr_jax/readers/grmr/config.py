@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue, NonNegativeFloat, PositiveFloat
 
-from grmr_jax.readers.config import HistoryMode, ModelConfig, Spec
+from grmr_jax.readers.config import Feedback, HistoryMode, ModelConfig, Spec, fed_back
 from grmr_jax.readers.turns import Remat
 from grmr_jax.settings import Count, Rate, Size
 from grmr_jax.text.encoders import EncoderSpec
@@ -31,7 +31,7 @@ class GrmrConfig(ModelConfig):
     """A [memory rule](lab.md#rules), or [your own](own-rule.md) as `module:Class`."""
     memory_settings: dict[str, JsonValue] = {}
     """The rule's own settings. `model.memory_settings.KEY` sets one."""
-    feedback: Literal["none", "predicted", "gold"] = "none"
+    feedback: Feedback = "none"
     """Whose [last answer the memory is given](lab.md#feeding-back-the-last-answer)."""
     encoder: str | None = None
     """A [pretrained encoder](lab.md#grmr-on-a-pretrained-encoder), by Hub name or folder."""
@@ -55,6 +55,10 @@ class GrmrConfig(ModelConfig):
         return self.memory, self.memory_settings
 
     @property
+    def rule_width(self) -> int:
+        return 2 * self.hidden
+
+    @property
     def encoder_rate(self) -> float:
         """Adapters are there to learn. At this share of GRMR's own rate they get a usual one."""
         return self.tuning_rate or (0.01 if self.adapters else 0.0)
@@ -65,9 +69,7 @@ class GrmrConfig(ModelConfig):
         return 2 if self.encoder else 8
 
     def heard(self, asked: HistoryMode) -> HistoryMode | None:
-        return (
-            None if self.feedback == "none" else asked if self.feedback == "gold" else "predicted"
-        )
+        return fed_back(self.feedback, asked)
 
 
 class FeatureSpec(Spec):

@@ -21,7 +21,7 @@ from grmr_jax.layers.pointer import Logits, Pointer
 from grmr_jax.layers.products import product
 from grmr_jax.layers.transformer import Execution, Transformer
 from grmr_jax.memory.feedback import WithFeedback, gold_logits
-from grmr_jax.memory.rule import Encoded, Traces
+from grmr_jax.memory.rule import Encoded, Traces, keyed
 from grmr_jax.memory.rules import find_rule
 from grmr_jax.readers.grmr.config import FeatureSpec, GrmrConfig
 from grmr_jax.readers.grmr.context import LayerMix
@@ -55,7 +55,7 @@ class Grmr(nnx.Module):
         """`accelerator_bytes` is the memory of one device, and None on a CPU."""
         usual_unroll = 1 if accelerator_bytes is None else ACCELERATOR_UNROLL
         unroll = usual_unroll if config.unroll == "auto" else min(config.unroll, MAX_UNROLL)
-        width, word_width = 2 * config.hidden, features.word_width
+        width, word_width = config.rule_width, features.word_width
         birnn = partial(
             BiRNN,
             cell=config.cell,
@@ -90,8 +90,8 @@ class Grmr(nnx.Module):
         `with_memory` adds the memory after each turn to the traces, under the name "memory".
         """
         live = batch.asked.any(axis=0)
-        options = {"live": live, "remat": self._remat(batch), "with_memory": with_memory}
-        return jax.vmap(partial(self.converse, **options))(batch, keys)
+        one = partial(self.converse, live=live, remat=self._remat(batch), with_memory=with_memory)
+        return jax.vmap(one)(batch, keys)
 
     def converse(
         self,
@@ -138,10 +138,10 @@ class Grmr(nnx.Module):
         with_memory: bool = False,
     ) -> tuple[Any, Outputs]:
         """Answer one question, and give the memory for the next."""
-        recalled = self.rule.read(memory, encoded, asked)  # c^P, Eq. 3
+        recalled = keyed(self.rule.read, key)(memory, encoded, asked)  # c^P, Eq. 3
         states = self.interact(recalled, asked, passage, question, key)  # The new c^P, Eq. 4-7
         read = Encoded(states, self.passage_pool(states, passage.mask), passage.mask)  # c^psum
-        memory = self.rule.write(memory, read, asked)  # Eq. 8
+        memory = keyed(self.rule.write, key)(memory, read, asked)  # Eq. 8
         history = self.rule.query(memory)  # h^qsum
         pointing = history if self.points_with_memory else asked.summary
         logits = self.answer(*read, pointing=pointing, query=history)  # Eq. 9

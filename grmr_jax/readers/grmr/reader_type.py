@@ -31,7 +31,7 @@ from grmr_jax.readers.grmr.graphs import grmr_graphs
 from grmr_jax.readers.grmr.model import Grmr
 from grmr_jax.readers.grmr.stand_in import stand_in_examples
 from grmr_jax.readers.registry import register
-from grmr_jax.readers.traces import trace_figures
+from grmr_jax.readers.traces import trace_figures, traces_of
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.coverage import Coverage
@@ -119,7 +119,8 @@ class GrmrType(ReaderType):
 
     def figures(self, model: Grmr, features: Features, predictions: Predictions) -> Figures:
         names = (each.id for each in features.dataset.with_turns())
-        drawn = trace_figures(model, self.examples([features]))
+        examples = self.examples([features])
+        drawn = map(trace_figures, examples, traces_of(model, examples))
         return Figures(by_conversation=dict(zip(names, drawn, strict=True)))
 
     @classmethod

@@ -17,16 +17,20 @@ DAMPING = 0.25
 
 
 class Bridge(nnx.Module):
-    def __init__(self, wide: int, width: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, wide: int, width: int, *, tells_answers: bool, rngs: nnx.Rngs) -> None:
         self.word = Linear(wide, width, rngs=rngs)
         self.pool = Pool(width, rngs=rngs)
         self.state = Linear(wide, width, rngs=rngs)
-        self.answer = nnx.Param(jax.random.normal(rngs.params(), (2, width)))
+        self.answer = (
+            nnx.Param(jax.random.normal(rngs.params(), (2, width))) if tells_answers else None
+        )
         self.to_kinds = nnx.Param(jnp.zeros((width, len(KINDS))))
 
     def words(self, embedded: Float[Array, "tokens wide"], mask: Bool[Array, " tokens"]) -> Encoded:
         """A passage or a question before the encoder has read it."""
-        states = jax.nn.standardize(self.word(embedded), algorithm="stable") / 2
+        narrow = self.word(embedded)
+        centred = narrow - narrow.mean(axis=1, keepdims=True)
+        states = centred * jax.lax.rsqrt(jnp.square(centred).mean(axis=1, keepdims=True) + 1e-5) / 2
         return Encoded(states, self.pool(states, mask), mask)
 
     def reading(
@@ -39,11 +43,12 @@ class Bridge(nnx.Module):
     ) -> Encoded:
         """The passage after a turn. What was read gains its states and where the answer may be."""
         states, first = jax.lax.stop_gradient((states, first))
-        in_answer, _ = answer_chances(logits)
-        near_answer = jax.nn.softmax(jax.lax.stop_gradient(logits.start))
-        pointed = jnp.stack([in_answer, near_answer], axis=1) @ self.answer[...]
-        gained = jnp.tanh(self.state(DAMPING * states) + pointed)
-        whole = encoded.states + kept.into(jnp.zeros_like(encoded.states), gained)
+        gained = self.state(DAMPING * states)
+        if self.answer is not None:
+            in_answer, _ = answer_chances(logits)
+            near_answer = jax.nn.softmax(jax.lax.stop_gradient(logits.start))
+            gained += jnp.stack([in_answer, near_answer], axis=1) @ self.answer[...]
+        whole = encoded.states + kept.into(jnp.zeros_like(encoded.states), jnp.tanh(gained))
         return Encoded(whole, jnp.tanh(self.state(DAMPING * first)), encoded.mask)
 
     def kinds(self, query: Float[Array, " width"]) -> Float[Array, " kinds"]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat
 
-from grmr_jax.readers.config import HistoryMode, ModelConfig
+from grmr_jax.readers.config import Feedback, HistoryMode, ModelConfig, fed_back
 from grmr_jax.readers.turns import Remat
 from grmr_jax.settings import Count, Rate, Size
 
@@ -38,8 +38,10 @@ class ScanConfig(ModelConfig):
     """The rule's own settings. `model.memory_settings.KEY` sets one."""
     memory_width: Size = 32
     """The width of the states that the rule keeps."""
-    feedback: bool = False
-    """Whether the rule is [given the last answer](lab.md#feeding-back-the-last-answer)."""
+    feedback: Feedback = "none"
+    """Whose [last answer the memory is given](lab.md#feeding-back-the-last-answer)."""
+    recall_into: Literal["encoder", "pointer"] = "encoder"
+    """Where [what the rule recalls](scan.md#memory-rules) enters, beside the router."""
     dropout: Rate = 0.1
     """The rate of dropout on the encoder's states. It is rounded to the nearest 1/256."""
     own_answers: Share = 0.25
@@ -53,7 +55,7 @@ class ScanConfig(ModelConfig):
     history_rate: PositiveFloat = 25.0
     """Multiplies the learning rate of the rule and of all else that tells of the history."""
     router_rate: PositiveFloat = 200.0
-    """Multiplies the router's learning rate."""
+    """Multiplies the learning rate of the router, and of what steers the pointer."""
     remat: Remat = "none"
     """What is [stored of a turn](accelerators.md#memory) for the backward pass."""
 
@@ -61,8 +63,17 @@ class ScanConfig(ModelConfig):
     def rule(self) -> tuple[str, dict[str, Any]]:
         return self.memory, self.memory_settings
 
+    @property
+    def rule_width(self) -> int:
+        return self.memory_width
+
+    @property
+    def rule_feedback(self) -> Feedback:
+        """The rule `none` carries nothing, not even an answer."""
+        return "none" if self.memory == "none" else self.feedback
+
     def heard(self, asked: HistoryMode) -> HistoryMode | None:
-        return asked if self.history_tokens or self.marks or self.feedback else None
+        return asked if self.history_tokens or self.marks else fed_back(self.rule_feedback, asked)
 
 
 TRAINING = {

@@ -22,7 +22,7 @@ from grmr_jax.layers.selection import Selection, best_in_order
 from grmr_jax.layers.span_reader import SpanReader
 from grmr_jax.layers.transformer import Execution
 from grmr_jax.memory.feedback import WithFeedback
-from grmr_jax.memory.rule import Encoded, Traces
+from grmr_jax.memory.rule import Encoded, Traces, keyed
 from grmr_jax.memory.rules import find_rule
 from grmr_jax.readers.scan import hearing, history
 from grmr_jax.readers.scan.bridge import Bridge
@@ -30,6 +30,7 @@ from grmr_jax.readers.scan.config import ScanConfig
 from grmr_jax.readers.scan.history import MARKS, ROLES, Prompt
 from grmr_jax.readers.scan.inputs import Choosing, History, Inputs, Passage, Question
 from grmr_jax.readers.scan.router import Router, meanings, routing_loss, with_evidence, worth
+from grmr_jax.readers.scan.steering import Steering
 from grmr_jax.readers.turns import scan_turns, turn_keys
 from grmr_jax.text.encoders import Architecture
 from grmr_jax.text.pieces import Frame, Ids
@@ -67,9 +68,11 @@ class ScanReader(SpanReader):
         super().__init__(sizes, run, dialog_acts=dialog_acts, rngs=rngs)
         width = config.memory_width
         rule = find_rule(config.memory, config.memory_settings)(width, rngs=rngs)
-        self.rule = WithFeedback(rule, width, rngs=rngs) if config.feedback else rule
-        self.bridge = Bridge(sizes.width, width, rngs=rngs)
+        self.feedback, self.hears = config.rule_feedback, config.heard("gold") is not None
+        self.rule = rule if self.feedback == "none" else WithFeedback(rule, width, rngs=rngs)
+        self.bridge = Bridge(sizes.width, width, tells_answers=self.hears, rngs=rngs)
         self.router = Router(sizes.width, width, rngs=rngs)
+        self.steering = Steering(width, rngs=rngs) if config.recall_into == "pointer" else None
         # These start at zero, so that the encoder first reads as it was taught to.
         self.roles = nnx.Param(jnp.zeros((ROLES, sizes.width)))
         self.notes = nnx.Param(jnp.zeros((MARKS + width + 1, sizes.width)))
@@ -77,8 +80,8 @@ class ScanReader(SpanReader):
         self.kind_words = tuple(tuple(ids.tolist()) for ids in kind_words.values())
         self.kept_tokens, self.history_tokens = config.kept_tokens, config.history_tokens
         self.training_tokens = config.training_tokens or config.kept_tokens
-        self.shows_marks, self.feedback = config.marks, config.feedback
-        self.own_answers, self.remat = config.own_answers, config.remat
+        self.shows_marks, self.own_answers = config.marks, config.own_answers
+        self.remat = config.remat
 
     def __call__(self, batch: Inputs, keys: Key = None) -> Outputs:
         """Logits and traces for every turn of every conversation, each with a key of its own."""
@@ -110,24 +113,28 @@ class ScanReader(SpanReader):
         prompt = history.prompt(earlier, question.text, self.history_tokens)
         marks = history.marks(earlier, jnp.arange(passage.ids.shape[0])) * self.shows_marks
         asked = self.bridge.words(self.encoder.embed(question.text.ids), question.text.mask)
-        recalled = self.rule.read(memory, encoded, asked) - encoded.states
+        recalled = keyed(self.rule.read, key)(memory, encoded, asked) - encoded.states
 
         sought = meanings(self.encoder.embed(prompt.ids))
         chances = self.router(passage, words, prompt, sought, marks, recalled)
         kept = self._keep(chances, passage, None if key is None else question.evidence)
-        notes = jnp.hstack([marks[kept.places], recalled[kept.places]])
-        reading, first, logits = self._read(prompt, passage, kept, notes, reading_key)
+        recalled = recalled[kept.places]
+        notes = marks[kept.places], jnp.zeros_like(recalled) if self.steering else recalled
+        reading, first, logits = self._read(prompt, passage, kept, jnp.hstack(notes), reading_key)
+        if self.steering:
+            routed = chances[passage.sentences[kept.places]]
+            logits = self.steering(logits, recalled, asked.summary, routed)
 
         read = self.bridge.reading(encoded, kept, reading, first, logits)
-        memory = self.rule.write(memory, read, asked)
+        memory = keyed(self.rule.write, key)(memory, read, asked)
         logits = logits._replace(kinds=logits.kinds + self.bridge.kinds(self.rule.query(memory)))
 
         own = hearing.own_answer(logits, kept, passage, choosing, self.kind_words)
         heard = hearing.heard(own, question, self.own_answers, hearing_key)
         logits = _over_the_passage(logits, kept, passage)
-        memory = self.rule.observe(
-            memory, hearing.as_logits(heard, logits) if self.feedback else logits
-        )
+        if self.hears:
+            told = hearing.as_logits(heard, logits) if self.feedback == "gold" else logits
+            memory = self.rule.observe(memory, told)
 
         traces = self.rule.traces(memory)
         loss = traces.get("loss", 0) + routing_loss(chances, passage, question.evidence)

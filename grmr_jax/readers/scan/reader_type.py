@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
+from jaxtyping import Bool
 
 from grmr_jax.data.conversations import Answer, Conversation, Dataset, Predictions, Turn
 from grmr_jax.errors import UserError
@@ -28,8 +29,9 @@ from grmr_jax.readers.scan.distractors import hidden
 from grmr_jax.readers.scan.examples import Document, Exchange, ScanExample
 from grmr_jax.readers.scan.graphs import scan_graphs
 from grmr_jax.readers.scan.model import ScanReader
-from grmr_jax.readers.traces import trace_figures
+from grmr_jax.readers.traces import trace_figures, traces_of
 from grmr_jax.text.pieces import Pieces
+from grmr_jax.text.spans import Offsets
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +104,13 @@ class ScanType(OnPieces):
             # Every turn would add a gradient as large as the whole table of words.
             learns = weight != "encoder.words"
             return role._replace(rate=learns * role.rate * self.config.tuning_rate)
-        if layer in ("rule", "bridge", "roles", "notes"):
+        if layer in ("roles", "notes"):
+            # They enter the encoder, whose backward pass they alone would otherwise call for.
+            is_idle = self.config.recall_into == "pointer" and not self.config.tuning_rate
+            return Role(rate=0 if is_idle else self.config.history_rate)
+        if layer in ("rule", "bridge"):
             return Role(rate=self.config.history_rate)
-        return Role(rate=self.config.router_rate) if layer == "router" else role
+        return Role(rate=self.config.router_rate) if layer in ("router", "steering") else role
 
     def write_bundle(self, folder: Path) -> BundleNotes:
         return BundleNotes(
@@ -113,10 +119,23 @@ class ScanType(OnPieces):
         )
 
     def figures(self, model: ScanReader, features: Features, predictions: Predictions) -> Figures:
-        names = (each.id for each in features.dataset.with_turns())
-        drawn = trace_figures(model, self.examples([features]))
-        return Figures(by_conversation=dict(zip(names, drawn, strict=True)))
+        examples, drawn, read = _whole([features]), {}, {}
+        conversations = features.dataset.with_turns()
+        for each, example, traces in zip(
+            conversations, examples, traces_of(model, examples), strict=True
+        ):
+            del traces["loss"]  # It is mostly the router's, and would dwarf the rule's gates.
+            drawn[each.id] = trace_figures(example, traces)
+            for turn, kept in zip(each.turns, traces["read"], strict=True):
+                read[turn.id] = _stretches(kept, example.offsets)
+        return Figures(by_conversation=drawn, read=read)
 
 
 def _whole(features: Sequence[Features]) -> list[ScanExample]:
     return [example for part in features for example in part.conversations]
+
+
+def _stretches(kept: Bool[np.ndarray, " tokens"], offsets: Offsets) -> list[tuple[int, int]]:
+    """In characters, each run of kept tokens."""
+    edges = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
+    return [(int(offsets[first, 0]), int(offsets[stop - 1, 1])) for first, stop in edges]

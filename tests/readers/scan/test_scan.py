@@ -114,7 +114,9 @@ def test_no_answer_depends_on_a_later_turn_or_on_its_own_gold(hears_gold):
         ({}, True, True),
         ({}, False, False),
         ({"marks": False, "history_tokens": 0}, True, False),
-        ({"marks": False, "history_tokens": 0, "feedback": True}, True, True),
+        ({"marks": False, "history_tokens": 0, "feedback": "gold"}, True, True),
+        ({"marks": False, "history_tokens": 0, "feedback": "predicted"}, True, False),
+        ({"marks": False, "history_tokens": 0, "feedback": "gold", "memory": "none"}, True, False),
     ],
 )
 def test_when_a_gold_answer_reaches_the_next_turn(settings, hears_gold, depends):
@@ -187,7 +189,7 @@ def test_a_hidden_passage_keeps_its_answers():
 
 @pytest.mark.parametrize("rule", RULES)
 def test_any_rule_has_a_carry_of_fixed_shape_and_the_only_loop_is_over_turns(rule):
-    scan = Tiny(memory=rule, feedback=True)
+    scan = Tiny(memory=rule, feedback="gold")
     inputs = scan.example().inputs(Shape(128, 5, 16))
     program = scan.run.trace(scan.weights, stacked(inputs), None).lower(lowering_platforms=("tpu",))
     assert program.as_text().count("stablehlo.while") == 1

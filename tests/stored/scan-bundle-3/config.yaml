@@ -18,7 +18,8 @@ model:
   memory: gated
   memory_settings: {}
   memory_width: 4
-  feedback: true
+  feedback: gold
+  recall_into: encoder
   dropout: 0.1
   own_answers: 0.25
   distractors: 0.3
@@ -34,6 +35,7 @@ train:
   epochs: 3
   max_steps: 3
   init_from: null
+  base: null
   seed: 0
   batch_size: 2
   accumulate: 1
@@ -50,6 +52,6 @@ train:
   average_decay: 0.0
   dialog_act_weight: 1.0
   log_every: 20
-  save_every: 500
   save_minutes: 15.0
+  save_every: null
   profile_step: null

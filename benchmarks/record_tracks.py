@@ -1,0 +1,73 @@
+"""Writes the scores that `grmr track` shows beside a user's, from the runs of that command.
+
+    python benchmarks/record_tracks.py runs/tracks --mark runs/scan_coqa_small
+
+The mark is the reader with its history as text. It is scored here, with its own answers.
+"""
+
+import argparse
+from collections import defaultdict
+from pathlib import Path
+
+from grmr_jax.cli.process import configure_for
+from grmr_jax.data.conversations import Dataset, Predictions
+from grmr_jax.lab.compare import Tally
+from grmr_jax.lab.recorded import FILE, FLOOR, TRACKS, Entry, Recorded
+from grmr_jax.lab.results import open_result
+from grmr_jax.runs.evaluate import evaluate
+from grmr_jax.runs.trained import Trained
+
+SPLITS = "dev", "test"
+
+
+def totals(dataset: Dataset, seeds: list[Predictions]) -> list[list[float]]:
+    tally = Tally(dataset)
+    return tally.sums(tally.scores(seeds)).round(1).tolist()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("workdir", type=Path)
+    parser.add_argument("--mark", required=True)
+    args = parser.parse_args()
+
+    groups = defaultdict(list)
+    for file in sorted(args.workdir.glob("*/*/seed-*/result.json")):
+        run = {split: open_result(str(file.parent), split) for split in SPLITS}
+        rule = run["dev"].settings["model.memory"]
+        for track in TRACKS if rule == FLOOR else [file.parents[2].name]:
+            groups[track, rule].append(run)
+    config, manifest = run["dev"].folder.read()
+    datasets = {split: run[split].dataset for split in SPLITS}
+    entries = [
+        Entry(
+            track=track,
+            name=rule,
+            history=runs[0]["dev"].history,
+            totals={s: totals(datasets[s], [run[s].predictions for run in runs]) for s in SPLITS},
+        )
+        for (track, rule), runs in groups.items()
+    ]
+
+    configure_for(args.mark)
+    mark, scored = Trained(args.mark), {}
+    for split in SPLITS:
+        answers = evaluate(mark, *getattr(config.data, split), "predicted").predictions
+        scored[split] = totals(datasets[split], [answers])
+    entries += (
+        Entry(track=track, name="history as text", history="predicted", totals=scored)
+        for track in TRACKS
+    )
+
+    tallies = {split: Tally(dataset) for split, dataset in datasets.items()}
+    turns = {split: each.sums(each.counted).tolist() for split, each in tallies.items()}
+    recorded = Recorded(data=manifest.data, turns=turns, entries=entries)
+    for (track, rule), runs in groups.items():
+        for each, own in (run["dev"].folder.read() for run in runs):
+            if track != recorded.track_of(each, own.data) and rule != FLOOR:
+                raise SystemExit(f"{rule} on {track} had other data or settings than the rest.")
+    Path(str(FILE)).write_text(recorded.model_dump_json() + "\n")
+
+
+if __name__ == "__main__":
+    main()
