@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 
-import jax
 import numpy as np
 import pytest
 from commands import ROOT, as_options, grmr
@@ -55,21 +54,6 @@ def test_all_runs_start_from_one_base_and_leave_the_encoder_alone(lab):
     changed = {name for name in before if not np.array_equal(before[name], after[name])}
     assert {name.partition(".")[0] for name in changed} == {"bridge", "kinds", "router", "span"}
     assert after["steering.shifts"].any()
-
-
-def test_no_gradient_passes_the_encoder(lab):
-    reader = grmr_jax.load("runs/tracks/track_questions/on_track_Leaky_decay=0.8/seed-0")
-    model, weights, batch = reader.trained.model, reader.trained.weights, reader.batch("data.jsonl")
-    learned = {name: each for name, each in weights.items() if model.role(name).rate}
-    keys = jax.random.split(jax.random.key(0), len(batch[0].asked))
-
-    def loss(own):
-        return model.loss(weights | own, batch, keys)[0]
-
-    def encoder_products(function):
-        return str(jax.make_jaxpr(function)(learned)).count("erf")
-
-    assert 0 < encoder_products(loss) == encoder_products(jax.grad(loss))
 
 
 def test_on_the_recorded_data_a_rule_stands_among_the_recorded(lab, monkeypatch, tmp_path):

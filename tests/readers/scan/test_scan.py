@@ -198,6 +198,22 @@ def test_any_rule_has_a_carry_of_fixed_shape_and_the_only_loop_is_over_turns(rul
     assert all(5 not in leaf.shape for leaf in jax.tree.leaves(carry))
 
 
+def test_a_rule_that_steers_the_pointer_needs_no_gradient_through_a_frozen_encoder():
+    def products_of_the_gradient(recall_into):
+        scan = Tiny(recall_into=recall_into, tuning_rate=0, kept_tokens=21)
+        inputs = stacked(scan.example().inputs(Shape(128, 5, 16)))
+        learned = {k: v for k, v in scan.weights.items() if scan.type.role(k, None).rate}
+
+        def loss(own):
+            return scan.definition.bind(scan.weights | own)(inputs)[0].start.max(axis=-1).sum()
+
+        inner = scan.type.spec.architecture.inner_width
+        lines = jax.jit(jax.grad(loss)).lower(learned).as_text().splitlines()
+        return sum("dot_general" in line and f"x{inner}x" in line.split("->")[-1] for line in lines)
+
+    assert 0 < 2 * products_of_the_gradient("pointer") == products_of_the_gradient("encoder")
+
+
 @given(st.lists(st.sampled_from([MASKED, 0.0, 1.0, 2.0]), min_size=6, max_size=6))
 def test_the_best_places_in_order(scores):
     places, mask = jax.jit(best_in_order, static_argnums=1)(jnp.array(scores), 4)
