@@ -1,8 +1,9 @@
 # grmr train ready
-# grmr export runs/ready --out ready-model --weights adapters --set model.remat=turn
+# grmr export runs/ready --out ready-model --weights adapters --set model.remat=turn --card ready.md
 #
-# Makes the model that ships, in about 40 minutes on one core with bfloat16 instructions. Run it in
-# the folder of the small splits, which docs/results.md describes, or name other data with --set.
+# Makes the model that ships, in under an hour on one core with bfloat16 instructions. Run it in the
+# folder of the small splits, which docs/results.md describes, or name other data with --set.
+# ready.md lies beside this file. With remat=turn, fine-tuning from the model takes less memory.
 data:
   train: coqa/train.json
   dev: coqa/dev.json

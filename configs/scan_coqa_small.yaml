@@ -1,4 +1,8 @@
 # grmr train scan_coqa_small
+#
+# The scan reader with a six-layer RoBERTa that knows SQuAD 2.0, on about 5% of CoQA. Both are
+# downloaded. On as much other data, dev F1 was about 70, in half an hour on one core with bfloat16
+# instructions. docs/results.md has the figures.
 data:
   train: coqa:train[:330]
   dev: coqa:dev[:50]
