@@ -12,6 +12,7 @@ model:
   encoder: deepset/roberta-base-squad2@adc3b06f79f797d1c575d5479d6f5efe54a9e3b4
   adapters: 12
   kept_tokens: 320
+  router_weight: 0
   training_tokens: 128
   training_turns: 3
   own_answers: 0.4

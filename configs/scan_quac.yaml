@@ -9,6 +9,7 @@ model:
   reader: scan
   encoder: deepset/roberta-base-squad2
   kept_tokens: 256
+  router_weight: 1
   history_tokens: 64
   training_turns: 4
   history_rate: 15

@@ -5,7 +5,8 @@ data:
 model:
   reader: scan
   encoder: deepset/tinyroberta-squad2
-  kept_tokens: 192
+  kept_tokens: 176
+  router_weight: 2
   training_tokens: 128
 train:
   epochs: 1

@@ -14,6 +14,7 @@ model:
   history_tokens: 0
   marks: false
   recall_into: pointer
+  router_weight: 0
   tuning_rate: 0
   history_rate: 70
   dropout: 0

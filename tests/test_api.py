@@ -95,6 +95,7 @@ assert jax.device_count() == 1
     subprocess.run(["env", "-u", "XLA_FLAGS", sys.executable, "-c", code, *models], check=True)
 
 
+@pytest.mark.thorough
 def test_the_notebook_runs(tmp_path):
     notebook = tmp_path / "memory.ipynb"
     notebook.write_bytes((ROOT / "examples/memory.ipynb").read_bytes())

@@ -131,7 +131,7 @@ def test_a_foreign_or_damaged_state_is_refused(reader, tmp_path, monkeypatch):
     dialog.ask("When?")
     dialog.save(path)
     whole = path.read_bytes()
-    contents = states.read(path, reader.trained.fingerprint)
+    contents, parts = states.read(path, reader.trained.fingerprint)
 
     def refusal():
         with pytest.raises(grmr_jax.UserError) as caught:
@@ -141,9 +141,9 @@ def test_a_foreign_or_damaged_state_is_refused(reader, tmp_path, monkeypatch):
     for damaged in b"", whole[:-5], whole.replace(b"April", b"Avril"), whole[:-1] + b"\x07":
         path.write_bytes(damaged)
         assert "damaged" in refusal()
-    states.write(path, contents, "0" * 64)
+    states.write(path, contents, parts, "0" * 64)
     assert "another model" in refusal()
-    states.write(path, contents, reader.trained.fingerprint)
+    states.write(path, contents, parts, reader.trained.fingerprint)
     monkeypatch.setattr(states, "FORMAT", 0)
     assert "Upgrade" in refusal()
 

@@ -152,7 +152,7 @@ def planted(lab, name, seed, right, memory="leaky:Leaky"):
     return run
 
 
-def test_compare_averages_seeds_and_pairs_conversations(lab):
+def test_compare_averages_seeds_and_pairs_conversations(lab, caplog):
     runs = planted(lab, "a", 0, 0, "none"), planted(lab, "b", 0, 3), planted(lab, "c", 1, 6)
     lines = json.loads(grmr("compare", *runs, "--split=test", "--format=json").stdout)["lines"]
     floor, rule = lines[:2]
@@ -167,7 +167,8 @@ def test_compare_averages_seeds_and_pairs_conversations(lab):
         "leans on it",
         "stands alone",
     }
-    assert "no breakdown by distance, since only" in grmr("compare", runs[0]).stderr
+    assert "distance" not in grmr("compare", runs[0]).stdout
+    assert "no breakdown by distance, since only" in caplog.text
     assert "count twice" in grmr("compare", runs[0], runs[0], status=2).stderr
     assert "is a bundle" in grmr("compare", STORED / "grmr-bundle-3", status=2).stderr
     assert "different data" in grmr("compare", runs[0], STORED / "run-2", status=2).stderr
@@ -235,6 +236,7 @@ def test_a_report_can_hide_the_right_answers(lab, browser):
         assert rows.count() == 2 and "Who helped?" not in "".join(rows.all_text_contents())
 
 
+@pytest.mark.thorough
 def test_a_report_shades_what_the_scan_reader_read(browser, tmp_path):
     run = train_tiny("scan", tmp_path, {"model.kept_tokens": 8})
     grmr("report", run, "--out", tmp_path / "report.html")

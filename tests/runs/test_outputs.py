@@ -127,5 +127,5 @@ def test_a_name_that_starts_as_a_list_does(tmp_path, monkeypatch):
 
 
 def test_an_option_that_stands_twice_is_refused():
-    for command in ("chat", BUNDLE, "--passage=a", "--passage=b"), ("score", *["--data=a"] * 2):
+    for command in ("chat", BUNDLE, "--resume=a", "--resume=b"), ("score", *["--data=a"] * 2):
         assert "Give it once" in grmr(*command, status=2).stderr

@@ -65,4 +65,4 @@ def test_a_run_keeps_its_data_as_it_was_read(tmp_path, monkeypatch):
 def test_a_scan_reader_resumes_its_dialog_about_documents():
     dialog = grmr_jax.load(STORED / "scan-bundle-3").resume(STORED / "scan-dialog-2.state")
     assert dialog.documents == {"note": "It rained in April.", "story": STORY}
-    assert gist(dialog.ask("When?")) == ("“R", 0.051138)
+    assert gist(dialog.ask("When?")) == ("“R", 0.051575)

@@ -153,8 +153,8 @@ def test_a_forged_state(tmp_path):
         ("bert", lambda c: c._replace(turns=far), "no answer from its passage"),
     ):
         reader = grmr_jax.load(STORED / f"{name}-bundle-1")
-        contents = saved.read(STORED / f"{name}-dialog-1.state", reader.trained.fingerprint)
-        saved.write(tmp_path / "state", change(contents), reader.trained.fingerprint)
+        contents, parts = saved.read(STORED / f"{name}-dialog-1.state", reader.trained.fingerprint)
+        saved.write(tmp_path / "state", change(contents), parts, reader.trained.fingerprint)
         with pytest.raises(UserError, match=message):
             reader.resume(tmp_path / "state")
     os.truncate(tmp_path / "state", 2**36)

@@ -15,7 +15,7 @@ Tokens = Annotated[int, Field(ge=2, le=2**16)]
 class ScanConfig(ModelConfig):
     """These apply with `model.reader=scan`. Lengths are in word pieces."""
 
-    ADJUSTABLE = ("kept_tokens",)
+    ADJUSTABLE = "kept_tokens", "router_weight"
     INCIDENTAL = ("remat",)
     COMPARED = {"own_answers": 0}  # Rounding could change an answer, and all later turns with it.
 
@@ -24,6 +24,8 @@ class ScanConfig(ModelConfig):
     """A name on the Hugging Face Hub, or a folder."""
     kept_tokens: Tokens = 128
     """How much of the passage a turn reads. It can be changed after training."""
+    router_weight: NonNegativeFloat = 0.5
+    """How far an answer's score [follows the router's](scan.md#settings). Training ignores it."""
     training_tokens: Tokens | None = None
     """How much it reads in training. With `null`, that is `kept_tokens`."""
     question_tokens: int = Field(default=64, ge=16, le=256)

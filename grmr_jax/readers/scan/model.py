@@ -29,7 +29,14 @@ from grmr_jax.readers.scan.bridge import Bridge
 from grmr_jax.readers.scan.config import ScanConfig
 from grmr_jax.readers.scan.history import MARKS, ROLES, Prompt
 from grmr_jax.readers.scan.inputs import Choosing, History, Inputs, Passage, Question
-from grmr_jax.readers.scan.router import Router, meanings, routing_loss, with_evidence, worth
+from grmr_jax.readers.scan.router import (
+    Router,
+    meanings,
+    routing_loss,
+    weighed,
+    with_evidence,
+    worth,
+)
 from grmr_jax.readers.scan.steering import Steering
 from grmr_jax.readers.turns import scan_turns, turn_keys
 from grmr_jax.text.encoders import Architecture
@@ -81,7 +88,7 @@ class ScanReader(SpanReader):
         self.kept_tokens, self.history_tokens = config.kept_tokens, config.history_tokens
         self.training_tokens = config.training_tokens or config.kept_tokens
         self.shows_marks, self.own_answers = config.marks, config.own_answers
-        self.remat = config.remat
+        self.router_weight, self.remat = config.router_weight, config.remat
 
     def __call__(self, batch: Inputs, keys: Key = None) -> Outputs:
         """Logits and traces for every turn of every conversation, each with a key of its own."""
@@ -121,9 +128,11 @@ class ScanReader(SpanReader):
         recalled = recalled[kept.places]
         notes = marks[kept.places], jnp.zeros_like(recalled) if self.steering else recalled
         reading, first, logits = self._read(prompt, passage, kept, jnp.hstack(notes), reading_key)
+        routed = chances[passage.sentences[kept.places]]
         if self.steering:
-            routed = chances[passage.sentences[kept.places]]
             logits = self.steering(logits, recalled, asked.summary, routed)
+        if key is None:  # In training the evidence is kept whatever the router makes of it.
+            logits = weighed(logits, self.router_weight * (routed - chances.max()))
 
         read = self.bridge.reading(encoded, kept, reading, first, logits)
         memory = keyed(self.rule.write, key)(memory, read, asked)

@@ -7,6 +7,7 @@ from jaxtyping import Array, Float, Int
 
 from grmr_jax.layers.attention import MASKED
 from grmr_jax.layers.linear import Linear
+from grmr_jax.layers.pointer import Logits
 from grmr_jax.layers.products import product
 from grmr_jax.readers.scan.history import MARKS, ROLES, Prompt
 from grmr_jax.readers.scan.inputs import Passage
@@ -88,6 +89,11 @@ def with_evidence(
     around = (sentences[first] <= sentences) & (sentences <= sentences[last])
     inside, ends = (first <= tokens) & (tokens <= last), (tokens == first) | (tokens == last)
     return jnp.where(passage.mask & around & (first <= last), 2.0 + inside + ends, worths)
+
+
+def weighed(logits: Logits, prior: Float[Array, " kept"]) -> Logits:
+    """With the router's view of where an answer starts, since it has seen all sentences."""
+    return logits._replace(start=jnp.where(logits.start > MASKED, logits.start + prior, MASKED))
 
 
 def routing_loss(

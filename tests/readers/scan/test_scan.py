@@ -77,7 +77,7 @@ tiny = cache(Tiny)
 
 def test_with_all_tokens_kept_and_no_history_it_is_the_bert_reader():
     passage = "Nora built a raft."
-    scan, bert = tiny(), bert_type(history="none", window=64, question_tokens=16)
+    scan, bert = tiny(router_weight=0), bert_type(history="none", window=64, question_tokens=16)
     turns = [turn("What?", "a raft", passage)]
     [window] = bert.examples([bert.featurise(Dataset("jsonl", (Conversation(0, passage, turns),)))])
     expected, _ = jax.jit(lambda x: definition(bert).bind(scan.weights)(x))(stack([window])[0])
@@ -88,6 +88,18 @@ def test_with_all_tokens_kept_and_no_history_it_is_the_bert_reader():
     for ours, theirs in zip(found[:3], expected[:3], strict=True):
         ours, theirs = np.asarray(ours[0, 0]), np.asarray(theirs[0, 0])
         np.testing.assert_allclose(ours[ours > MASKED], theirs[theirs > MASKED], atol=1e-5)
+
+
+def test_the_routers_weight_moves_whole_sentences_and_not_training():
+    plain, weighed = tiny(router_weight=0), tiny()
+    example, keys = plain.example(), jax.random.split(jax.random.key(0), 1)
+    before, after = (each(example)[0].start[0] for each in (plain, weighed))
+    shifts, numbers = after - before, example.inputs(Shape(128, 5, 16)).passage.sentences
+    by_sentence = [
+        shifts[(numbers == n) & (before > MASKED)] for n in set(numbers[before > MASKED])
+    ]
+    assert all(np.ptp(each) < 1e-4 for each in by_sentence) and shifts.min() < -1e-3 < -shifts.max()
+    np.testing.assert_array_equal(plain(example, keys)[0].start, weighed(example, keys)[0].start)
 
 
 def test_a_turn_reads_only_the_kept_tokens_and_padding_changes_nothing():

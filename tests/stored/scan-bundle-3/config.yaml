@@ -11,6 +11,7 @@ model:
   adapters: 2
   precision: float32
   kept_tokens: 24
+  router_weight: 0.5
   training_tokens: null
   question_tokens: 32
   history_tokens: 32
