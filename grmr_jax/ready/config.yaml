@@ -11,6 +11,7 @@ model:
   adapters: 12
   precision: auto
   kept_tokens: 320
+  router_weight: 0.0
   training_tokens: 128
   question_tokens: 64
   history_tokens: 32
