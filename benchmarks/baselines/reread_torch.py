@@ -35,7 +35,7 @@ def main() -> None:
     def windows(story: dict, turns: range) -> dict[str, torch.Tensor]:
         said = [
             each["input_text"]
-            for pair in zip(story["questions"], story["answers"], strict=True)
+            for pair in zip(story["questions"], story["answers"], strict=False)
             for each in pair
         ]
         rows, passage = (
