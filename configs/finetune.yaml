@@ -5,5 +5,6 @@
 train:
   epochs: 3
   max_steps: null
+  accumulate: 2 # So that the ready model is fine-tuned within 4 GB.
   warmup: 0.1
   schedule: linear

@@ -57,6 +57,7 @@ def train(config: Config, workdir: Name) -> dict[str, Any]:
     manifest = stored or manifest  # Its parent may be gone.
     model, on_dev = Model(config, manifest, reader_type), dict[int, Evaluation]()
     task = _task(config, model, splits, on_dev, _first_weights(config, model, manifest, parent))
+    del parent  # It holds its weights too.
     with folder.claim(config, manifest, reader_types.encoder_files(reader_type)):
         loop.train(task, config.train, model.devices, folder.path)
         result = _report(folder, model, held_out, on_dev)
@@ -119,7 +120,9 @@ def _first_weights(
     if encoder and not (parent and parent.manifest.encoder == manifest.encoder):
         sizes = encoder.spec.architecture
         pretrained = load_pretrained(encoder.weights, sizes, model.model_def.shapes)
-    return lambda: transfer.onto(draw(pretrained)) if transfer else draw(pretrained)
+    # It can be called once, and then lets go of weights that would else stay for the whole run.
+    once = [lambda: transfer.onto(draw(pretrained)) if transfer else draw(pretrained)]
+    return lambda: once.pop()()
 
 
 def _refuse_to_start(parent: str) -> Weights:
