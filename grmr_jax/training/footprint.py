@@ -1,6 +1,9 @@
 """How much memory the devices have, and how much of it a run takes."""
 
+import ctypes
+import gc
 import os
+import platform
 import re
 import sys
 from collections.abc import Iterator
@@ -74,3 +77,10 @@ def _shortage(cause: str) -> UserError:
         "in that many parts and gives the same update, until a device has one row at a time. "
         "On several devices, train.shard_state=true helps too. Both can change when a run resumes."
     )
+
+
+def release_freed() -> None:
+    """glibc keeps the gigabytes that loading and compiling have freed, unless it is asked."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -72,6 +72,7 @@ class _Training:
         found = checkpoints.resume(self._stepper.shapes)
         self._is_new = found is None
         self._step, self._state, self._scored = self._resume(found)
+        footprint.release_freed()
         self._try_largest()
         if self._step < self._last:
             checkpoints.try_out(devices.place({"trial": jnp.arange(8.0)}))
@@ -177,3 +178,4 @@ class _Training:
             self._journal.record(self._step, "dev", {"epoch": epoch, **scores}, flush=True)
             self._checkpoints.rank(self._step, scores)
             log.info("Epoch %.3g: dev F1 %.1f", epoch, scores[RANKED_BY])
+            footprint.release_freed()

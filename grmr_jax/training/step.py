@@ -77,6 +77,7 @@ class Stepper:
     def dry_run(self, state: State, padding: Any) -> State:
         """A step on nothing but padding, which needs a real one's memory and changes nothing."""
         footprint.check_fit(self.trace(state, padding).lower().compile(), self._devices)
+        footprint.release_freed()
         return jax.block_until_ready(self(state, padding, 0))[0]
 
     def _start(self, weights: Weights) -> State:
