@@ -16,6 +16,9 @@ model:
   training_tokens: 128
   training_turns: 3
   own_answers: 0.4
+answers:
+  # CoQA has few questions without an answer, so a tuned threshold would hardly ever say "unknown".
+  unknown_threshold: -4
 train:
   epochs: 1
   learning_rate: 5.0e-5

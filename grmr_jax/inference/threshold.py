@@ -20,8 +20,9 @@ def tune_threshold(dataset: Dataset, choices: Mapping[str, Choice]) -> float:
     ordered = [choices[turn.id] for turn in turns]
     margins = np.array([choice.unknown_margin for choice in ordered])
     gains = [
-        is_counted(turn)
-        * (f1(turn, choice.text(choice.known[0])) - f1(turn, choice.text(choice.unknown)))
+        f1(turn, choice.text(choice.known[0])) - f1(turn, choice.text(choice.unknown))
+        if is_counted(turn)
+        else 0.0
         for turn, choice in zip(turns, ordered, strict=True)
     ]
     between = (margins[:-1] + margins[1:]) / 2

@@ -4,12 +4,15 @@ import re
 
 import numpy as np
 import pytest
+from samples import STORED
 
+import grmr_jax
 from grmr_jax.data import hard_probe, probe, sources
 from grmr_jax.data.conversations import Answer
 from grmr_jax.lab.intervals import gain
 from grmr_jax.lab.slices import leans_on_history
 from grmr_jax.metrics.scoring import score
+from grmr_jax.runs.splits import Split
 
 
 @pytest.mark.parametrize(("seeds", "between_seeds"), [(1, 0), (3, 0), (5, 2)])
@@ -69,6 +72,13 @@ def test_the_hard_probe_scores_only_what_needs_a_memory():
             guesses[turn.id] = turn.answer if "," in turn.question else guess
     scores = score(dataset, guesses)
     assert scores["turns"] < len(guesses) / 2 and 22 < scores["f1"] < 28
+
+
+def test_a_threshold_is_tuned_past_turns_that_are_not_scored():
+    reader, dataset = grmr_jax.load(STORED / "grmr-bundle-3"), sources.load("hard_probe:dev[:1]")
+    model = reader.trained.model
+    split = Split("dev", [model.reader_type.featurise(dataset)])
+    assert 0 < model.evaluate(reader.trained.weights, split, None).scores["turns"] < 12
 
 
 def test_a_part_of_a_split():
