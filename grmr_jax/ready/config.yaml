@@ -31,7 +31,7 @@ model:
   remat: turn
 answers:
   max_tokens: null
-  unknown_threshold: null
+  unknown_threshold: -4.0
 train:
   epochs: 1
   max_steps: null
