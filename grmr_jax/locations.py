@@ -3,15 +3,15 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from grmr_jax.errors import UserError
 
 if TYPE_CHECKING:
     from etils import epath
 
-AnyPath: TypeAlias = "Path | epath.Path"
-Name: TypeAlias = str | os.PathLike[str]
+type AnyPath = "Path | epath.Path"
+type Name = str | os.PathLike[str]
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _BUCKET = "gs://"

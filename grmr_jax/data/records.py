@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from grmr_jax import limits
 from grmr_jax.errors import UserError
-
-T = TypeVar("T")
 
 SHOWN = 5  # Faults or ids in one message.
 
@@ -48,7 +46,7 @@ class Faults(list[str]):
             end = "\n" if len(self) > 1 else " "
             raise UserError(f"{origin}: {self.summary()}{end}Expected {expected}.")
 
-    def validated(self, schema: type[T], value: object, place: str = "") -> T | None:
+    def validated[T](self, schema: type[T], value: object, place: str = "") -> T | None:
         try:
             return _adapter(schema).validate_python(value)  # type: ignore[arg-type]
         except ValidationError as error:
@@ -58,13 +56,13 @@ class Faults(list[str]):
                 self.append(f"{where}: {fault['msg'].removeprefix('Value error, ')}")
             return None
 
-    def each_validated(self, schema: type[T], rows: Iterable[Row]) -> Iterator[tuple[Row, T]]:
+    def each_validated[T](self, schema: type[T], rows: Iterable[Row]) -> Iterator[tuple[Row, T]]:
         for row in rows:
             if (record := self.validated(schema, row.value, row.place)) is not None:
                 yield row, record
 
 
-def validated(schema: type[T], value: object, origin: object, expected: str) -> T:
+def validated[T](schema: type[T], value: object, origin: object, expected: str) -> T:
     record = (faults := Faults()).validated(schema, value)
     faults.refuse(origin, expected)
     return cast(T, record)

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from grmr_jax import limits
 from grmr_jax.data import spreadsheet
@@ -10,8 +10,6 @@ from grmr_jax.data.records import Faults, Row
 from grmr_jax.errors import UserError
 from grmr_jax.files import decoded, parse_json, read_bytes
 from grmr_jax.locations import AnyPath
-
-T = TypeVar("T")
 
 _PARQUET = b"PAR1"
 
@@ -44,7 +42,7 @@ def read(path: AnyPath, faults: Faults) -> Contents:
     return Contents(_numbered([value], "record"))
 
 
-def read_records(schema: type[T], path: AnyPath, expected: str) -> list[T]:
+def read_records[T](schema: type[T], path: AnyPath, expected: str) -> list[T]:
     rows = read(path, faults := Faults()).rows
     records = [record for _, record in faults.each_validated(schema, rows)]
     faults.refuse(path, expected)

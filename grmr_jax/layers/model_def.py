@@ -1,17 +1,16 @@
 """A model apart from its weights, so that plain `jax.jit` and Orbax see only named arrays."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import jax
 from flax import nnx
 from jaxtyping import Array
 
-Model = TypeVar("Model", bound=nnx.Module)
 Weights = dict[str, Array]
 
 
-class ModelDef(Generic[Model]):
+class ModelDef[Model: nnx.Module]:
     """A model's definition: the names and shapes of its weights, and how they fit together."""
 
     def __init__(self, build: Callable[[nnx.Rngs], Model]) -> None:

@@ -7,7 +7,7 @@ whose shapes stay the same. The decoder owns the scan over turns, batching, keys
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 from flax import nnx
@@ -15,8 +15,6 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from grmr_jax.layers.pointer import Logits
 
-Memory = TypeVar("Memory")
-Result = TypeVar("Result")
 Traces = dict[str, Array]
 
 
@@ -28,7 +26,7 @@ class Encoded(NamedTuple):
     mask: Bool[Array, " tokens"]
 
 
-class MemoryRule(nnx.Module, Generic[Memory]):
+class MemoryRule[Memory](nnx.Module):
     """Made as `Rule(width, rngs=rngs, **settings)`.
 
     The decoder calls `start` once, then the other methods in their order at every turn.
@@ -62,7 +60,7 @@ class MemoryRule(nnx.Module, Generic[Memory]):
         return {}
 
 
-def keyed(method: Callable[..., Result], key: PRNGKeyArray | None) -> Callable[..., Result]:
+def keyed[Result](method: Callable[..., Result], key: PRNGKeyArray | None) -> Callable[..., Result]:
     """A rule's `read` or `write`, with a key of its own from the turn's if it asks for one."""
     if "key" not in inspect.signature(method).parameters:
         return method

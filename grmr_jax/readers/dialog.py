@@ -2,13 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from grmr_jax.data.conversations import Turn
 from grmr_jax.layers.shortlist import Shortlist
 from grmr_jax.text.spans import Offsets
-
-State = TypeVar("State")
 
 # From `function(model, *arguments)` to a compiled function of the arguments alone.
 Compile = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -29,7 +27,7 @@ class Contents(NamedTuple):
     arrays: Mapping[str, Any]  # For one whose history is a memory.
 
 
-class Responder(ABC, Generic[State]):
+class Responder[State](ABC):
     @abstractmethod
     def start(self, passage: str) -> State: ...
 

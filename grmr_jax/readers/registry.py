@@ -1,18 +1,15 @@
 """The readers that `model.reader` can name."""
 
 from importlib import import_module
-from typing import TypeVar
 
 from grmr_jax.errors import UserError
 from grmr_jax.readers.contract import ReaderType
-
-Registered = TypeVar("Registered", bound=type[ReaderType])
 
 SHIPPED = "grmr", "bert", "scan"  # The first is the default.
 _TYPES: dict[str, type[ReaderType]] = {}
 
 
-def register(reader_type: Registered) -> Registered:
+def register[Registered: type[ReaderType]](reader_type: Registered) -> Registered:
     """A decorator. The reader's name is the default of `reader` in its config."""
     _TYPES[reader_type.CONFIG.model_fields["reader"].default] = reader_type
     return reader_type

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,6 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 from grmr_jax.layers.products import is_product
 
 Remat = Literal["turn", "keep_products", "none"]
-Memory = TypeVar("Memory")
-Outputs = TypeVar("Outputs")
 
 # What the backward pass finds stored of a turn. It computes the rest again, from the memory.
 _STORED = {
@@ -21,7 +19,7 @@ _STORED = {
 }
 
 
-def scan_turns(
+def scan_turns[Memory, Outputs](
     turn: Callable[..., tuple[Memory, Outputs]],
     memory: Memory,
     turns: tuple[Any, ...],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from jaxtyping import Array, PRNGKeyArray
 
@@ -24,8 +24,6 @@ from grmr_jax.runs.config import Config
 from grmr_jax.runs.manifest import Manifest
 from grmr_jax.runs.splits import Split
 from grmr_jax.training.devices import Devices
-
-T = TypeVar("T")
 
 
 class Evaluation(NamedTuple):
@@ -91,7 +89,7 @@ class Model:
     def decoding(self, layout: Layout, threshold: float) -> Decoding:
         return Decoding(self.max_tokens, threshold, tuple(self.kind_texts(layout)))
 
-    def threshold(self, found: T) -> float | T:
+    def threshold[T](self, found: T) -> float | T:
         """For "unknown". One that the config sets prevails."""
         return found if self._fixed_threshold is None else self._fixed_threshold
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,6 @@ from jax.sharding import AxisType, Mesh, NamedSharding
 
 from grmr_jax.ahead import in_background
 from grmr_jax.modes import usual_modes
-
-T = TypeVar("T")
 
 AXIS = "rows"
 SPLIT, SHARED = jax.P(AXIS), jax.P()
@@ -49,7 +47,7 @@ class Devices:
                 return NamedSharding(self.mesh, jax.P(*[None] * axis, AXIS))
         return self.shared
 
-    def place(self, tree: T, shardings: Any = None) -> T:
+    def place[T](self, tree: T, shardings: Any = None) -> T:
         """From arrays that every host has whole. By default every device gets a copy."""
 
         def place_one(leaf: Any, sharding: NamedSharding) -> jax.Array:
@@ -68,11 +66,11 @@ class Devices:
         each, first = rows // len(hosts), hosts.index(jax.process_index())
         return range(each * first, each * (first + len(self.mesh.local_devices)))
 
-    def split(self, tree: T) -> T:
+    def split[T](self, tree: T) -> T:
         """A whole batch, from this host's own rows of it."""
         return jax.make_array_from_process_local_data(NamedSharding(self.mesh, SPLIT), tree)
 
-    def map(self, function: Callable[[Any, Any], T], results: jax.P) -> Callable[[Any, Any], T]:
+    def map[T](self, function: Callable[[Any, Any], T], results: jax.P) -> Callable[[Any, Any], T]:
         """`function(shared, rows)`, run by each device on its own rows."""
         specs = SHARED, SPLIT
         return jax.shard_map(
@@ -93,7 +91,7 @@ class Devices:
             precise, out_shardings=results, donate_argnums=donate, compiler_options=options
         )
 
-    def prefetch(
+    def prefetch[T](
         self, make: Callable[[Any, range], T], requests: Iterable[Any], own: range
     ) -> Iterator[T]:
         """`make(request, own)` on the devices. The next is made while one is used."""
@@ -107,7 +105,7 @@ class Devices:
         return self.platform != "cuda" or float(self._first.compute_capability) >= 8
 
 
-def launched_in_turn(program: Callable[..., T]) -> Callable[..., T]:
+def launched_in_turn[T](program: Callable[..., T]) -> Callable[..., T]:
     """Lets one thread start a program at a time. Two that reach the devices in opposite orders
     would wait for each other for ever.
     """
