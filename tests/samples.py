@@ -9,6 +9,7 @@ STORY = "Nora built a raft in May.  She didn't sail it until the well-known “R
 TINY_SCAN = {
     "model.encoder": ENCODERS / "bert",
     "model.kept_tokens": 24,
+    "model.training_tokens": 24,
     "model.question_tokens": 32,
     "model.history_tokens": 32,
     "model.memory_width": 4,

@@ -21,11 +21,7 @@ def lab(tmp_path_factory):
     """Files named as the presets take their place. Gives the options, and what was printed."""
     folder = tmp_path_factory.mktemp("tracks")
     for name in *TRACKS, "track_base":
-        tiny = TINY_SCAN | {
-            "model.history_tokens": 0,
-            "model.training_tokens": None,
-            "train.max_steps": 2,
-        }
+        tiny = TINY_SCAN | {"model.history_tokens": 0, "train.max_steps": 2}
         (folder / name).write_text(load_config(name, tiny).to_yaml())
     page = (ROOT / "docs/own-rule.md").read_text()
     [rule] = re.findall(r"# leaky.py\n(.*?)```", page, re.DOTALL)
