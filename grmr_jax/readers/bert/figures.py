@@ -23,7 +23,7 @@ def attention_figures(
     """By turn: the scores of Eq. 1, as in ImpFeat's Figures 3 and 4."""
     table = np.asarray(model.encoder.words[...])
     layers: Any = model.history
-    relevance = nnx.jit(Relevance.__call__)
+    relevance: Any = nnx.jit(Relevance.__call__)
     labels = {row: piece for piece, row in transcripts[0].tokenizer.rows().items()}
 
     def draw(window: Window) -> Iterator[Figure]:

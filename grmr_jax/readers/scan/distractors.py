@@ -15,7 +15,7 @@ def hidden(
     example: ScanExample, among: Sequence[ScanExample], rng: np.random.Generator
 ) -> ScanExample:
     row, texts = [example], {example.passage}
-    for other in (among[index] for index in rng.integers(len(among), size=MOST_OTHERS)):
+    for other in (among[index] for index in rng.integers(len(among), size=MOST_OTHERS).tolist()):
         fits = sum(each.shape.tokens for each in (*row, other)) <= MOST_TOKENS
         if fits and other.passage not in texts:
             row.append(other)
