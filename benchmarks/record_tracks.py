@@ -1,21 +1,20 @@
 """Writes the scores that `grmr track` shows beside a user's, from the runs of that command.
 
-    python benchmarks/record_tracks.py runs/tracks --mark runs/scan_coqa_small
+    python benchmarks/record_tracks.py runs/tracks --mark-dev FILE... --mark-test FILE...
 
-The mark is the reader with its history as text. It is scored here, with its own answers.
+The mark is the reader with its history as text. Its files hold the answers of each seed, as
+`grmr eval --history predicted --predictions FILE` writes them.
 """
 
 import argparse
 from collections import defaultdict
 from pathlib import Path
 
-from grmr_jax.cli.process import configure_for
 from grmr_jax.data.conversations import Dataset, Predictions
+from grmr_jax.data.sources import read_predictions
 from grmr_jax.lab.compare import Tally
 from grmr_jax.lab.recorded import FILE, FLOOR, TRACKS, Entry, Recorded
 from grmr_jax.lab.results import open_result
-from grmr_jax.runs.evaluate import evaluate
-from grmr_jax.runs.trained import Trained
 
 SPLITS = "dev", "test"
 
@@ -28,7 +27,8 @@ def totals(dataset: Dataset, seeds: list[Predictions]) -> list[list[float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workdir", type=Path)
-    parser.add_argument("--mark", required=True)
+    for split in SPLITS:
+        parser.add_argument(f"--mark-{split}", nargs="+", type=Path, required=True)
     args = parser.parse_args()
 
     groups = defaultdict(list)
@@ -37,7 +37,7 @@ def main() -> None:
         rule = run["dev"].settings["model.memory"]
         for track in TRACKS if rule == FLOOR else [file.parents[2].name]:
             groups[track, rule].append(run)
-    config, manifest = run["dev"].folder.read()
+    _, manifest = run["dev"].folder.read()
     datasets = {split: run[split].dataset for split in SPLITS}
     entries = [
         Entry(
@@ -49,11 +49,10 @@ def main() -> None:
         for (track, rule), runs in groups.items()
     ]
 
-    configure_for(args.mark)
-    mark, scored = Trained(args.mark), {}
-    for split in SPLITS:
-        answers = evaluate(mark, *getattr(config.data, split), "predicted").predictions
-        scored[split] = totals(datasets[split], [answers])
+    scored = {
+        split: totals(data, [read_predictions(file, data) for file in vars(args)[f"mark_{split}"]])
+        for split, data in datasets.items()
+    }
     entries += (
         Entry(track=track, name="history as text", history="predicted", totals=scored)
         for track in TRACKS
