@@ -1,5 +1,6 @@
 """A config's model on stand-in data, with random weights: a few steps of its run."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -19,9 +20,10 @@ from grmr_jax.runs.manifest import Manifest
 from grmr_jax.runs.model import Model
 from grmr_jax.training import hosts
 from grmr_jax.training.devices import Devices
-from grmr_jax.training.step import State, Stepper
+from grmr_jax.training.step import Report, State, Stepper
 
-TIMED_SECONDS, FEWEST_TIMED = 6, 3
+TIMED_SECONDS = 4
+LONG_STEP = 15  # Seconds.
 TOLERANCES = {"float32": (1e-4, 1e-2), "bfloat16": (1e-2, 0.15)}  # For the loss and its gradient.
 
 
@@ -67,29 +69,37 @@ class Trial:
         )
 
     def train(self) -> tuple[State, Pace, Finding]:
-        """The largest batch once, and then a typical one for some seconds."""
+        """The largest shape once, and then a typical batch for some seconds."""
         stepper, typical = self.stepper, self._typical()
         state = stepper.start(self.model.model_def.init(0, {}))
-        batch, began = self._placed(largest(self._epoch)[0]), time.perf_counter()
-        state = stepper.dry_run(state, batch)
+        padding, batch = self._placed(largest(self._epoch)[0], empty=True), self._placed(typical)
+        began = time.perf_counter()
+        stepper.trace(state, padding).lower().compile()
         compiling = time.perf_counter() - began
+        state = stepper.dry_run(state, padding)
+        stepper.trace(state, batch).lower().compile()
 
-        batch = self._placed(typical)
-        state, report = jax.block_until_ready(stepper(state, batch, 0))
-        reports, began, is_over = [report], time.perf_counter(), False
-        while not is_over:
-            state, report = stepper(state, batch, len(reports))
-            jax.block_until_ready(reports[-1])  # As in a run, the next step is already under way.
-            reports.append(report)
-            [is_late] = hosts.highest(time.perf_counter() - began > TIMED_SECONDS)
-            is_over = bool(is_late) and len(reports) > FEWEST_TIMED
+        reports: list[Report] = []
+
+        def time_steps(count: int) -> float:
+            nonlocal state
+            began = time.perf_counter()
+            for _ in range(count):
+                state, report = stepper(state, batch, len(reports))
+                jax.block_until_ready(reports[-1:])  # As in a run, one step is always under way.
+                reports.append(report)
+            jax.block_until_ready(state)
+            return (time.perf_counter() - began) / count
+
+        seconds = time_steps(1)  # Unless it is long, the first step only warms up.
+        [more] = hosts.highest(math.ceil(TIMED_SECONDS / seconds) if seconds < LONG_STEP else 0)
+        seconds = time_steps(more) if more else seconds
         losses, units, *_, finite = np.array(jax.device_get(reports), float).T
-        seconds = (time.perf_counter() - began) / (len(reports) - 1)
 
         turns, mean_turns = self._turns(typical), np.mean(list(map(self._turns, self._epoch)))
         sizes = len(typical.examples), typical.shape.tokens, turns, int(units[0])
         pace = Pace(*sizes, seconds, compiling, float(seconds * mean_turns / turns))
-        detail = f"{len(reports)} steps took the loss from {losses[0]:.2f} to {losses[-1]:.2f}"
+        detail = f"a loss of {losses[-1]:.2f} at step {len(reports)}"
         return state, pace, Finding("training", bool(finite.all()), detail)
 
     def agreement(self, device: Devices, cpu: Devices) -> Iterator[Finding]:
@@ -116,9 +126,11 @@ class Trial:
         names, tolerances = ("a step's loss", "a step's gradients"), TOLERANCES[device.dtype.name]
         yield from map(Finding.comparing, names, found, expected, tolerances)
 
-    def _placed(self, batch: Batch) -> Any:
-        devices = self.model.devices
-        return devices.split(collate(self._examples, batch, devices.own(self.stepper.rows)))
+    def _placed(self, batch: Batch, *, empty: bool = False) -> Any:
+        devices, rows = self.model.devices, self.stepper.rows
+        own, skipped = devices.own(rows), rows * empty  # Rows past the batch's end are padding.
+        chosen = range(skipped + own.start, skipped + own.stop)
+        return devices.split(collate(self._examples, batch, chosen))
 
     def _turns(self, batch: Batch) -> int:
         """Those that its scan doesn't skip."""
