@@ -31,9 +31,18 @@ def baseline(record: dict) -> list[str]:
     return [str(script), *(f"--{name}={size}" for name, size in sizes.items())]
 
 
+def ways(record: dict) -> list[list[str]]:
+    """The options with which PyTorch may be fastest. cuDNN's LSTM can be faster in float32."""
+    if record["precision"] == "float32":
+        return [["--dtype=float32"]]
+    is_grmr = record["settings"]["model.reader"] == "grmr"
+    usual = ["--dtype=bfloat16"]
+    return [usual, ["--dtype=float32"] if is_grmr else [*usual, "--compile"]]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("presets", nargs="*", default=PRESETS)
+    parser.add_argument("--presets", nargs="+", default=PRESETS, choices=PRESETS)
     parser.add_argument("--out", type=Path, default=Path("runs/lease"))
     parser.add_argument("--torch-python", default=sys.executable)
     parser.add_argument("--minutes", type=float, default=9.5)
@@ -59,17 +68,18 @@ def main() -> None:
             verdict = "passed" if record["passed"] else "FAILED"
             print(f"{preset}: {verdict} on {record['devices']}, {hours:.1f} hours", flush=True)
 
-    for precision in "bfloat16", "float32":  # The likelier to be faster comes first.
-        for preset, record in records.items():
-            command = args.torch_python, *baseline(record), f"--dtype={precision}"
-            if theirs := result_of(f"{preset}-torch-{precision}", *command):
-                ours, rate = record["step"], theirs["train_turns_per_s"]
-                own = ours["units"] / ours["seconds"]
-                print(
-                    f"{preset}: {own:.4g} {ours['unit']} a second, and PyTorch {rate:.4g} in "
-                    f"{precision} on {theirs['device']}: {own / rate:.2f}x",
-                    flush=True,
-                )
+    races = [(number, *race) for race in records.items() for number in range(len(ways(race[1])))]
+    for number, preset, record in sorted(races):  # Every reader's first way comes first.
+        options = ways(record)[number]
+        command = args.torch_python, *baseline(record), *options
+        if theirs := result_of(f"{preset}-torch-{number}", *command):
+            ours, rate = record["step"], theirs["train_turns_per_s"]
+            own = ours["units"] / ours["seconds"]
+            print(
+                f"{preset}: {own:.4g} {ours['unit']} a second, and PyTorch {rate:.4g} on "
+                f"{theirs['device']} with {' '.join(options)}: {own / rate:.2f}x",
+                flush=True,
+            )
     sys.exit(f"Failed, or out of time: {', '.join(failures)}" if failures else 0)
 
 

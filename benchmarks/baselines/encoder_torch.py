@@ -21,6 +21,7 @@ def main() -> None:
     for name, default in dict(layers=12, batch=12, tokens=384, repeats=5).items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
+    parser.add_argument("--compile", action="store_true")
     args = parser.parse_args()
     device = "cuda" if torch.cuda.is_available() else "cpu"
     blocks = [
@@ -31,6 +32,8 @@ def main() -> None:
         block.dropout = nn.Identity()  # BERT has none inside its feed-forward layer.
     layers = nn.Embedding(WORDS, WIDTH), nn.LayerNorm(WIDTH), *blocks, nn.Linear(WIDTH, 2)
     model = nn.Sequential(*layers).to(device)
+    if args.compile:
+        model.compile()
     optimizer = torch.optim.AdamW(model.parameters(), 3e-5, fused=True)
     ids = torch.randint(WORDS, (args.batch, args.tokens), device=device)
     gold = torch.randint(args.tokens, (args.batch, 2), device=device)
