@@ -15,7 +15,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 BASELINES = ROOT / "benchmarks/baselines"
-PRESETS = "grmr_coqa", "impfeat_quac", "scan_coqa"
+CHECKS = {
+    "grmr": ["grmr_coqa"],
+    "bert": ["impfeat_quac"],
+    "scan": ["scan_coqa"],
+    "grmr-kernel": ["grmr_coqa", "--set=model.unroll=kernel"],
+}
 REREAD_TOKENS = 384  # What a question, its history and a whole story of CoQA are padded to.
 
 
@@ -42,7 +47,7 @@ def ways(record: dict) -> list[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--presets", nargs="+", default=PRESETS, choices=PRESETS)
+    parser.add_argument("--checks", nargs="+", default=list(CHECKS)[:3], choices=CHECKS)
     parser.add_argument("--out", type=Path, default=Path("runs/lease"))
     parser.add_argument("--torch-python", default=sys.executable)
     parser.add_argument("--minutes", type=float, default=9.5)
@@ -62,21 +67,21 @@ def main() -> None:
         return json.loads(done.stdout) if done.stdout else None
 
     check, records = (sys.executable, "-m", "grmr_jax", "check", "--json", f"--workdir={out}"), {}
-    for preset in args.presets:
-        if record := result_of(preset, *check, preset):
-            records[preset], hours = record, record["forecast"]["hours"]
+    for name in args.checks:
+        if record := result_of(name, *check, *CHECKS[name]):
+            records[name], hours = record, record["forecast"]["hours"]
             verdict = "passed" if record["passed"] else "FAILED"
-            print(f"{preset}: {verdict} on {record['devices']}, {hours:.1f} hours", flush=True)
+            print(f"{name}: {verdict} on {record['devices']}, {hours:.1f} hours", flush=True)
 
     races = [(number, *race) for race in records.items() for number in range(len(ways(race[1])))]
-    for number, preset, record in sorted(races):  # Every reader's first way comes first.
+    for number, name, record in sorted(races):  # Every reader's first way comes first.
         options = ways(record)[number]
         command = args.torch_python, *baseline(record), *options
-        if theirs := result_of(f"{preset}-torch-{number}", *command):
+        if theirs := result_of(f"{name}-torch-{number}", *command):
             ours, rate = record["step"], theirs["train_turns_per_s"]
             own = ours["units"] / ours["seconds"]
             print(
-                f"{preset}: {own:.4g} {ours['unit']} a second, and PyTorch {rate:.4g} on "
+                f"{name}: {own:.4g} {ours['unit']} a second, and PyTorch {rate:.4g} on "
                 f"{theirs['device']} with {' '.join(options)}: {own / rate:.2f}x",
                 flush=True,
             )

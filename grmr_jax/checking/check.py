@@ -17,6 +17,7 @@ from grmr_jax.checking.finding import Finding
 from grmr_jax.checking.stand_ins import Size
 from grmr_jax.checking.trial import Pace, Trial
 from grmr_jax.errors import UserError
+from grmr_jax.layers.birnn import has_kernel
 from grmr_jax.layers.transformer import fused_kernel
 from grmr_jax.locations import AnyPath
 from grmr_jax.modes import usual_modes
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 ANSWERING = 0.3  # What answering costs, as a share of training on the same, and of its compiling.
-DEV_SHAPES = 4
+DEV_SHAPES, TRIED_SHAPES = 4, 2
 MOST_CHECKPOINTS = 4  # The latest two, the best, and one that is being written.
 GPU_FILES = Path("/dev/nvidia0"), Path("/dev/kfd")
 
@@ -63,7 +64,14 @@ def check(config: Config, workdir: AnyPath) -> dict[str, Any]:
     one = Devices(1, config.model.precision, jax.local_devices()[:1])
     cpu = Devices(1, "float32", [_cpu()])
     fused = fused_kernel(one.platform, one.dtype, kernels.HEAD_WIDTH)
-    findings = [trained, restored, *kernels.check_kernels(one, cpu, fused)]
+    is_asked = config.flat().get("model.unroll") == "kernel"
+    in_use = is_asked and has_kernel(one.platform, one.dtype, config.flat()["model.hidden"])
+    if is_asked and not in_use:
+        notes.append(
+            "model.unroll=kernel needs an H100 or H200, bfloat16 and a model.hidden of 64 or 128, "
+            "so the usual loop is used."
+        )
+    findings = [trained, restored, *kernels.check_kernels(one, cpu, fused, lstm_kernel=in_use)]
     if (one.platform, one.dtype) != (cpu.platform, cpu.dtype):
         findings += trial.agreement(one, cpu)
     else:
@@ -80,7 +88,7 @@ def check(config: Config, workdir: AnyPath) -> dict[str, Any]:
         "settings": {key: value for key, value in config.flat().items() if _is_shareable(key)},
         "findings": [each._asdict() for each in findings],
         "step": {"unit": trial.model.reader_type.UNIT, **pace._asdict()},
-        "forecast": _forecast(config, trial, pace, saving, dev, test) | {"peak_memory_bytes": peak},
+        "forecast": _forecast(config, trial, pace, saving, peak, dev, test),
         "notes": notes,
     }
 
@@ -114,7 +122,13 @@ def _round_trip(state: State, trial: Trial, workdir: AnyPath) -> tuple[Finding, 
 
 
 def _forecast(
-    config: Config, trial: Trial, pace: Pace, saving: float, dev: list[Size], test: list[Size]
+    config: Config,
+    trial: Trial,
+    pace: Pace,
+    saving: float,
+    peak: int,
+    dev: list[Size],
+    test: list[Size],
 ) -> dict[str, float]:
     steps = config.train.total_steps(trial.steps_per_epoch)
     epochs = math.ceil(steps / trial.steps_per_epoch)
@@ -128,6 +142,7 @@ def _forecast(
         "steps": steps,
         "hours": (seconds + saves * saving) / 3600,
         "disk_bytes": min(saves, MOST_CHECKPOINTS) * size,
+        "peak_memory_bytes": peak + int(max(shapes - TRIED_SHAPES, 0) * pace.program_bytes),
     }
 
 

@@ -18,7 +18,7 @@ from grmr_jax.runs import reader_types
 from grmr_jax.runs.config import Config
 from grmr_jax.runs.manifest import Manifest
 from grmr_jax.runs.model import Model
-from grmr_jax.training import hosts
+from grmr_jax.training import footprint, hosts
 from grmr_jax.training.devices import Devices
 from grmr_jax.training.step import Report, State, Stepper
 
@@ -37,6 +37,7 @@ class Pace(NamedTuple):
     seconds: float
     compiling_seconds: float
     mean_seconds: float  # Of the run's steps.
+    program_bytes: int  # What a device keeps for each shape that is compiled.
 
 
 class Trial:
@@ -69,15 +70,16 @@ class Trial:
         )
 
     def train(self) -> tuple[State, Pace, Finding]:
-        """The largest shape once, and then a typical batch for some seconds."""
+        """The largest batch once, and then a typical batch for some seconds."""
         stepper, typical = self.stepper, self._typical()
         state = stepper.start(self.model.model_def.init(0, {}))
-        padding, batch = self._placed(largest(self._epoch)[0], empty=True), self._placed(typical)
-        began = time.perf_counter()
-        stepper.trace(state, padding).lower().compile()
-        compiling = time.perf_counter() - began
-        state = stepper.dry_run(state, padding)
+        batch, began = self._placed(largest(self._epoch)[0]), time.perf_counter()
         stepper.trace(state, batch).lower().compile()
+        compiling = time.perf_counter() - began
+        state = stepper.dry_run(state, batch)
+        batch, held = self._placed(typical), footprint.held_bytes(self.model.devices)
+        stepper.trace(state, batch).lower().compile()
+        program = max(footprint.held_bytes(self.model.devices) - held, 0)
 
         reports: list[Report] = []
 
@@ -98,7 +100,7 @@ class Trial:
 
         turns, mean_turns = self._turns(typical), np.mean(list(map(self._turns, self._epoch)))
         sizes = len(typical.examples), typical.shape.tokens, turns, int(units[0])
-        pace = Pace(*sizes, seconds, compiling, float(seconds * mean_turns / turns))
+        pace = Pace(*sizes, seconds, compiling, float(seconds * mean_turns / turns), program)
         detail = f"a loss of {losses[-1]:.2f} at step {len(reports)}"
         return state, pace, Finding("training", bool(finite.all()), detail)
 
@@ -126,11 +128,9 @@ class Trial:
         names, tolerances = ("a step's loss", "a step's gradients"), TOLERANCES[device.dtype.name]
         yield from map(Finding.comparing, names, found, expected, tolerances)
 
-    def _placed(self, batch: Batch, *, empty: bool = False) -> Any:
-        devices, rows = self.model.devices, self.stepper.rows
-        own, skipped = devices.own(rows), rows * empty  # Rows past the batch's end are padding.
-        chosen = range(skipped + own.start, skipped + own.stop)
-        return devices.split(collate(self._examples, batch, chosen))
+    def _placed(self, batch: Batch) -> Any:
+        devices = self.model.devices
+        return devices.split(collate(self._examples, batch, devices.own(self.stepper.rows)))
 
     def _turns(self, batch: Batch) -> int:
         """Those that its scan doesn't skip."""

@@ -17,7 +17,15 @@ from grmr_jax.layers.mingru import mingru
 from grmr_jax.layers.products import product
 
 Cell = Literal["lstm", "mingru"]
+Loop = int | Literal["kernel"]  # The tokens in one pass of XLA's loop, or hopper.py in its place.
 _GATES = {"lstm": 4, "mingru": 2}
+
+
+def has_kernel(platform: str, dtype: DTypeLike, hidden: int) -> bool:
+    """Whether hopper.py runs here. More units would not fit in the registers."""
+    if platform != "cuda" or dtype != jnp.bfloat16 or hidden not in (64, 128):
+        return False
+    return jax.local_devices()[0].compute_capability == "9.0"
 
 
 class BiRNN(nnx.Module):
@@ -31,12 +39,12 @@ class BiRNN(nnx.Module):
         dropout: float,
         dtype: DTypeLike,
         cell: Cell = "lstm",
-        unroll: int = 1,
+        loop: Loop = 1,
         opening: float = 0.0,
         rngs: nnx.Rngs,
     ) -> None:
         """`opening` is added to the first biases of an LSTM's input and output gates."""
-        self.dropout, self.dtype, self.unroll = dropout, dtype, unroll
+        self.dropout, self.dtype, self.loop = dropout, dtype, loop
         self.gates_each_way = _GATES[cell] * hidden
         gates = 2 * self.gates_each_way
         self.kernels = nnx.List([uniform((width, gates), hidden, rngs) for width in widths])
@@ -63,8 +71,12 @@ class BiRNN(nnx.Module):
     ) -> Float[Array, "tokens 2 hidden"]:
         if self.recurrent is None:
             return mirror(mingru(mirror(gates)))
+        if self.loop == "kernel":
+            from grmr_jax.layers import hopper  # Pallas is slow to import.
+
+            return hopper.bilstm(gates, self.recurrent[...])
         gates = gates.astype(self.dtype)  # The loop waits for them to come from main memory.
-        unroll = 1 if jax.export.is_symbolic_dim(mask.size) else self.unroll
+        unroll = 1 if jax.export.is_symbolic_dim(mask.size) else self.loop
         return bilstm(gates, self.recurrent[...], mask.sum(), self.dtype, unroll)
 
     def _project(

@@ -1,5 +1,7 @@
 """One step of an LSTM."""
 
+from collections.abc import Sequence
+
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
@@ -8,14 +10,23 @@ from grmr_jax.layers.linear import Linear
 
 State = tuple[Float[Array, "*directions hidden"], Float[Array, "*directions hidden"]]
 
+# sigmoid(x) = (1 + tanh(x / 2)) / 2, so one vectorised tanh serves all four gates.
+SCALES = 0.5, 0.5, 1.0, 0.5
+
 
 def lstm_update(
     gates: Float[Array, "*directions gates"], cell: Float[Array, "*directions hidden"]
 ) -> State:
     """The next output and cell, from the input, forget, candidate and output gates' logits."""
-    # sigmoid(x) = (1 + tanh(x / 2)) / 2, so one vectorised tanh serves all four gates.
-    scale = jnp.repeat(jnp.array([0.5, 0.5, 1.0, 0.5]), cell.shape[-1])
-    write, keep, candidate, show = jnp.split(jnp.tanh(gates * scale), 4, axis=-1)
+    scales = jnp.repeat(jnp.array(SCALES), cell.shape[-1])
+    return gated(jnp.split(jnp.tanh(gates * scales), 4, axis=-1), cell)
+
+
+def gated(
+    tanhs: Sequence[Float[Array, "*directions hidden"]], cell: Float[Array, "*directions hidden"]
+) -> State:
+    """The same, from the tanh of each gate's scaled logits."""
+    write, keep, candidate, show = tanhs
     cell = (1 + keep) / 2 * cell + (1 + write) / 2 * candidate
     return (1 + show) / 2 * jnp.tanh(cell), cell
 

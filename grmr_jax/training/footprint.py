@@ -26,6 +26,16 @@ def peak_bytes(devices: Devices) -> int:
     return max(each.get("peak_bytes_in_use", 0) for each in stats)
 
 
+def held_bytes(devices: Devices) -> int:
+    """What one of this host's devices holds now. On a CPU, the process's size."""
+    if devices.platform != "cpu":
+        return (devices.mesh.local_devices[0].memory_stats() or {}).get("bytes_in_use", 0)
+    import psutil
+
+    release_freed()
+    return psutil.Process().memory_info().rss
+
+
 def check_fit(step: jax.stages.Compiled, devices: Devices) -> None:
     """An accelerator refuses what it can't hold, but on a CPU the kernel would kill the run."""
     sizes = step.memory_analysis()

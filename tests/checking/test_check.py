@@ -28,7 +28,7 @@ TINY = {
 }
 
 
-def lowered(reader, monkeypatch, settings):
+def lowered(reader, monkeypatch, settings, platforms=("tpu", "cuda")):
     """The training step's program for a TPU and for a GPU, as it would be built on one."""
     start = Devices.__init__
 
@@ -44,7 +44,7 @@ def lowered(reader, monkeypatch, settings):
     )
     batch = collate(examples, trial.plan.epoch(0, 0)[0], range(2))
     traced = trial.stepper.trace(trial.stepper.shapes, batch)
-    return traced, [traced.lower(lowering_platforms=(each,)).as_text() for each in ("tpu", "cuda")]
+    return traced, [traced.lower(lowering_platforms=(each,)).as_text() for each in platforms]
 
 
 def loop_lengths(jaxpr):
@@ -80,14 +80,23 @@ def test_a_turns_loops_over_tokens(monkeypatch, memory, settings, loops):
     assert all(program.count("stablehlo.while") == 2 for program in programs) == (loops == 0)
 
 
+def test_the_lstms_kernel_leaves_only_the_loops_over_turns(monkeypatch):
+    monkeypatch.setattr(reader_type, "has_kernel", lambda *_: True)
+    settings = {"model.unroll": "kernel", "model.hidden": 64, "model.precision": "bfloat16"}
+    _, [program] = lowered("grmr", monkeypatch, settings, platforms=["cuda"])
+    assert "mosaic_gpu" in program and program.count("stablehlo.while") == 2
+
+
 def test_it_needs_no_spacy_and_leaves_nothing(tmp_path):
     settings = {"model.hidden": 4, "train.shapes": 1, "model.precision": "bfloat16"}
     settings |= {"data.train": "demo:train[:8]", "features.spacy": "absent"}
+    settings |= {"model.unroll": "kernel"}
     arguments = "check", "grmr_coqa", "--json", "--workdir", tmp_path, *as_options(settings)
     absent = ["spacy", "tensorflow_datasets", "huggingface_hub", "resource", "array_record"]
     record = json.loads(python_without(absent, *arguments))
     assert record["passed"] and len(record["findings"]) == 8 and not list(tmp_path.iterdir())
     assert record["forecast"]["steps"] == 30 and min(record["forecast"].values()) > 0
+    assert "the usual loop is used" in record["notes"][-1]
 
 
 @pytest.mark.parametrize("fault", ["loop", "attention"])

@@ -47,8 +47,9 @@ class GrmrConfig(ModelConfig):
     remat: Remat | Literal["auto"] = "auto"
     """What is [stored of a turn](accelerators.md#memory) for the backward pass. `auto` is
     `none` for batches that an accelerator has room for, and otherwise `turn`."""
-    unroll: Count | Literal["auto"] = "auto"
-    """Tokens in one pass of an LSTM's loop, up to 128. `auto` is 1 on a CPU and 8 elsewhere."""
+    unroll: Count | Literal["auto", "kernel"] = "auto"
+    """Tokens in one pass of an LSTM's loop, up to 128. `auto` is 1 on a CPU and 8 elsewhere.
+    `kernel` puts [the whole loop in one kernel](accelerators.md#tuning) on an H100 or H200."""
 
     @property
     def rule(self) -> tuple[str, dict[str, Any]]:

@@ -15,7 +15,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from grmr_jax.layers.attention import Mixture, Pool, attend, masked_softmax, similarity
-from grmr_jax.layers.birnn import BiRNN
+from grmr_jax.layers.birnn import BiRNN, Loop
 from grmr_jax.layers.linear import split_key, uniform
 from grmr_jax.layers.pointer import Logits, Pointer
 from grmr_jax.layers.products import product
@@ -30,8 +30,6 @@ from grmr_jax.readers.turns import Remat, scan_turns, turn_keys
 
 MATCH_FEATURES = 3
 ENCODER_DROPOUT = 0.1
-MAX_UNROLL = 128  # More would only take longer to compile.
-ACCELERATOR_UNROLL = 8  # There, each pass of a loop costs a launch.
 # An LSTM with half-shut gates passes on a quarter of its input. After three of them, the memory
 # would start far fainter than the encoder's output, with which Eq. 3 blends it.
 OPENING = 1.0
@@ -49,12 +47,11 @@ class Grmr(nnx.Module):
         *,
         dialog_acts: bool,
         dtype: DTypeLike,
+        loop: Loop = 1,
         accelerator_bytes: int | None = None,
         rngs: nnx.Rngs,
     ) -> None:
         """`accelerator_bytes` is the memory of one device, and None on a CPU."""
-        usual_unroll = 1 if accelerator_bytes is None else ACCELERATOR_UNROLL
-        unroll = usual_unroll if config.unroll == "auto" else min(config.unroll, MAX_UNROLL)
         width, word_width = config.rule_width, features.word_width
         birnn = partial(
             BiRNN,
@@ -62,7 +59,7 @@ class Grmr(nnx.Module):
             hidden=config.hidden,
             dropout=config.dropout,
             dtype=dtype,
-            unroll=unroll,
+            loop=loop,
             rngs=rngs,
         )
         sizes = features.encoder and features.encoder.architecture

@@ -15,6 +15,7 @@ from jax.typing import DTypeLike
 from grmr_jax import limits
 from grmr_jax.data.conversations import Answer, Dataset, Predictions, Turn, own_answers
 from grmr_jax.data.layouts import LAYOUTS
+from grmr_jax.layers.birnn import Loop, has_kernel
 from grmr_jax.layers.shortlist import Decoding
 from grmr_jax.readers.contract import BundleNotes, Features, InputSize, ReaderType, Role
 from grmr_jax.readers.dialog import Compile
@@ -35,6 +36,9 @@ from grmr_jax.readers.traces import trace_figures, traces_of
 from grmr_jax.text import pipelines, vectors
 from grmr_jax.text.config import FeatureConfig
 from grmr_jax.text.coverage import Coverage
+
+MAX_UNROLL = 128  # More would only take longer to compile.
+ACCELERATOR_UNROLL = 8  # There, each pass of a loop costs a launch.
 
 
 @register
@@ -71,6 +75,7 @@ class GrmrType(ReaderType):
             spec,
             dialog_acts=dialog_acts,
             dtype=dtype,
+            loop=self._loop(platform, dtype),
             accelerator_bytes=memory,
             rngs=rngs,
         )
@@ -138,6 +143,13 @@ class GrmrType(ReaderType):
     def _aligner(self) -> Aligner | None:
         encoder = self.encoder
         return encoder and Aligner(encoder.tokenizer, encoder.spec.architecture.max_tokens)
+
+    def _loop(self, platform: str, dtype: DTypeLike) -> Loop:
+        if isinstance(unroll := self.config.unroll, int):
+            return min(unroll, MAX_UNROLL)
+        if unroll == "kernel" and has_kernel(platform, dtype, self.config.hidden):
+            return unroll
+        return 1 if platform == "cpu" else ACCELERATOR_UNROLL
 
     def _features(
         self, dataset: Dataset, spec: FeatureSpec, examples: list[GrmrExample]
