@@ -36,7 +36,8 @@ READERS = {
             "train.learning_rate": 0.003,
         },
     ),
-    "scan": ("scan_coqa_small", TINY_SCAN | {"train.learning_rate": 0.0003}),
+    # At the router's usual rate, Adam would blow up the rounding of gradients that are nearly 0.
+    "scan": ("scan_coqa_small", TINY_SCAN | {"train.learning_rate": 3e-4, "model.router_rate": 1}),
 }
 SHARDED = "--set=train.shard_state=true"
 
