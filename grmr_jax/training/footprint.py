@@ -30,9 +30,11 @@ def held_bytes(devices: Devices) -> int:
     """What one of this host's devices holds now. On a CPU, the process's size."""
     if devices.platform != "cpu":
         return (devices.mesh.local_devices[0].memory_stats() or {}).get("bytes_in_use", 0)
+    release_freed()
+    if sys.platform == "linux":
+        return _from_linux("VmRSS")
     import psutil
 
-    release_freed()
     return psutil.Process().memory_info().rss
 
 
@@ -78,7 +80,12 @@ def _peak_of_the_process() -> int:
         import resource
 
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return 1024 * int(re.findall(rb"VmHWM:\s*(\d+)", Path("/proc/self/status").read_bytes())[0])
+    return _from_linux("VmHWM")
+
+
+def _from_linux(field: str) -> int:
+    status = Path("/proc/self/status").read_bytes()
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)".encode(), status)[0])
 
 
 def _shortage(cause: str) -> UserError:
