@@ -1,7 +1,8 @@
 # grmr train track_answers --set model.memory=RULE
 #
 # A memory rule is all that a turn knows of the past. It also hears the model's own answers.
-# The encoder is frozen, and only runs forward. docs/tracks.md says more.
+# The encoder is frozen, and reads each question once for all runs.
+# docs/tracks.md says more.
 data:
   train: coqa:train[:330]
   dev: coqa:dev[:50]
@@ -14,15 +15,13 @@ model:
   history_tokens: 0
   marks: false
   recall_into: pointer
-  router_weight: 0
-  tuning_rate: 0
+  kept_tokens: 288
   history_rate: 70
-  dropout: 0
   distractors: 0
   training_turns: null
 train:
   base: track_base
-  max_steps: 200
+  epochs: 2
   batch_size: 1
-  shapes: 1
+  shapes: 2
   learning_rate: 7.0e-5

@@ -47,6 +47,11 @@ def check(config: Config, workdir: AnyPath) -> dict[str, Any]:
         notes.append(f"data.train is empty, so the forecast is for {stand_ins.ASSUMED}.")
     trial = Trial(config, train)
     devices = trial.model.devices
+    if trial.model.reader_type.reads_ahead:
+        notes.append(
+            "The run reads each question only once, or finds it in the cache. The check reads it "
+            "at every step, so the run will be quicker than the forecast."
+        )
     if devices.platform == "cpu" and any(map(Path.exists, GPU_FILES)):
         notes.append(
             "This machine has a GPU, but JAX isn't using it. Install JAX for it, as with "

@@ -1,9 +1,11 @@
 """A model apart from its weights, so that plain `jax.jit` and Orbax see only named arrays."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
+import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
@@ -32,6 +34,14 @@ class ModelDef[Model: nnx.Module]:
     def bind(self, weights: Weights) -> Model:
         leaves = [weights[name] for name in self.shapes]
         return nnx.merge(self._graph, jax.tree.unflatten(self._structure, leaves))
+
+
+def fingerprint(weights: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(weights.items()):
+        digest.update(f"{name}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array, "<f4").data)
+    return digest.hexdigest()
 
 
 def _named(state: nnx.State) -> Weights:

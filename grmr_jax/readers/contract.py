@@ -105,6 +105,17 @@ class ReaderType(ABC):
     def training_examples(self, features: Sequence[Features], seed: int) -> list[Example]:
         return self.examples(features)
 
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether a run should first have `read_ahead` do the work of the frozen weights."""
+        return False
+
+    def read_ahead(
+        self, model: Any, features: Features, identity: object, *, is_training: bool
+    ) -> Features:
+        """With that work done. It may be cached under `identity`, which stands for the weights."""
+        return features
+
     def stand_in(self, dataset: Dataset) -> Features:
         """For `grmr check`: features of the real shapes, made without anything from outside."""
         return self.featurise(dataset)

@@ -25,6 +25,7 @@ from grmr_jax.runs.finetune import Parent
 from grmr_jax.runs.folder import RunFolder
 from grmr_jax.runs.manifest import Manifest, Source
 from grmr_jax.runs.model import Evaluation, Model
+from grmr_jax.runs.read_ahead import read_ahead
 from grmr_jax.runs.splits import Split, open_run_splits
 from grmr_jax.runs.trust import remember_named
 from grmr_jax.training import hosts, loop
@@ -40,12 +41,16 @@ def train(config: Config, workdir: Name) -> dict[str, Any]:
     config = with_base(config, folder, train)
     parent = Parent.of(config, folder)
     reader_type = _reader_type(config, parent, folder)
+    if reader_type.reads_ahead and not config.train.init_from:
+        raise UserError(
+            "Most of this model is frozen, so it must start from a trained one. Set train.base, "
+            "as the tracks do, or train.init_from."
+        )
     folder.check(config)
     stored = folder.read()[1] if folder.holds_run() else None
     recorded = [*chain.from_iterable(stored.data.values())] if stored else []
     splits = open_run_splits(config, reader_type, recorded)
-    held_out = {name: split for name, split in splits.items() if name != "train"}
-    for split in held_out.values():
+    for split in _held_out(splits).values():
         _ = split.scored  # Data that can't be scored should fail now, not after an epoch.
     manifest = _manifest(config, splits, parent)
     folder.check(config, manifest)
@@ -56,15 +61,24 @@ def train(config: Config, workdir: Name) -> dict[str, Any]:
 
     manifest = stored or manifest  # Its parent may be gone.
     model, on_dev = Model(config, manifest, reader_type), dict[int, Evaluation]()
-    task = _task(config, model, splits, on_dev, _first_weights(config, model, manifest, parent))
+    init = _first_weights(config, model, manifest, parent)
     del parent  # It holds its weights too.
+    if reader_type.reads_ahead:
+        shapes = model.model_def.shapes
+        weights = folder.snapshot(shapes).weights if folder.has_checkpoint() else init()
+        splits, init = read_ahead(model, weights, splits), weights.copy
+    task = _task(config, model, splits, on_dev, init)
     with folder.claim(config, manifest, reader_types.encoder_files(reader_type)):
         loop.train(task, config.train, model.devices, folder.path)
-        result = _report(folder, model, held_out, on_dev)
+        result = _report(folder, model, _held_out(splits), on_dev)
         if (before := hosts.as_on_first(folder.first_f1())) is not None:
             result["dev_f1_before"] = before
         folder.finish(result)
     return result
+
+
+def _held_out(splits: dict[str, Split]) -> dict[str, Split]:
+    return {name: split for name, split in splits.items() if name != "train"}
 
 
 def _reader_type(config: Config, parent: Parent | None, folder: RunFolder) -> ReaderType:

@@ -1,6 +1,5 @@
 """A trained model, from a run's folder or from a bundle."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ import numpy as np
 
 from grmr_jax.errors import UserError
 from grmr_jax.layers.adapters import beside_encoder
-from grmr_jax.layers.model_def import Weights
+from grmr_jax.layers.model_def import Weights, fingerprint
 from grmr_jax.layers.weight_names import load_pretrained
 from grmr_jax.locations import Name
 from grmr_jax.memory.rules import rule_fingerprint
@@ -90,11 +89,7 @@ class Trained:
     @cached_property
     def fingerprint(self) -> str:
         """That of the weights, so a run and its bundle have the same."""
-        digest = hashlib.sha256()
-        for name, array in self.arrays().items():
-            digest.update(f"{name}{array.shape}".encode())
-            digest.update(np.ascontiguousarray(array, "<f4").data)
-        return digest.hexdigest()
+        return fingerprint(self.weights)
 
     def check_features(self, found: Spec) -> None:
         differing = found.differences(self.manifest.features)

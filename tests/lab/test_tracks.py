@@ -52,8 +52,8 @@ def test_all_runs_start_from_one_base_and_leave_the_encoder_alone(lab):
     assert len(runs) == 3  # One floor serves both tracks.
     before, after = (grmr_jax.load(each).trained.arrays() for each in (base, runs[1]))
     changed = {name for name in before if not np.array_equal(before[name], after[name])}
-    assert {name.partition(".")[0] for name in changed} == {"bridge", "kinds", "router", "span"}
-    assert after["steering.shifts"].any()
+    assert {name.partition(".")[0] for name in changed} == {"bridge"}
+    assert after["steering.shifts"].any() and after["guide.recall"].any()
 
 
 def test_on_the_recorded_data_a_rule_stands_among_the_recorded(lab, monkeypatch, tmp_path):
@@ -81,6 +81,8 @@ def test_on_the_recorded_data_a_rule_stands_among_the_recorded(lab, monkeypatch,
 def test_mistakes_are_named_before_any_run(lab):
     assert "no rule 'gatd'" in grmr("track", "gatd", status=2).stderr
     assert "choose that key" in grmr("track", "flow", "--set=train.seed=1", status=2).stderr
+    untrained = "train", "track_answers", "--set=train.base=null", "--workdir=untrained"
+    assert "start from a trained one" in grmr(*untrained, status=2).stderr
     options = *lab[0][:-1], "--set=data.test=null", "--split=test"
     assert "data.test is empty" in grmr("track", *options, status=2).stderr
 

@@ -7,20 +7,22 @@ from jaxtyping import Array, Bool, Float
 
 from grmr_jax.layers.attention import Pool
 from grmr_jax.layers.linear import Linear
-from grmr_jax.layers.pointer import KINDS, Logits
-from grmr_jax.layers.selection import Selection
+from grmr_jax.layers.pointer import KINDS
 from grmr_jax.memory.feedback import answer_chances
 from grmr_jax.memory.rule import Encoded
+from grmr_jax.readers.scan.inputs import Reading
 
 # The reading's states move fast at the rule's learning rate, since each sums hundreds of inputs.
 DAMPING = 0.25
 
 
 class Bridge(nnx.Module):
-    def __init__(self, wide: int, width: int, *, tells_answers: bool, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, wide: int, reading_width: int, width: int, *, tells_answers: bool, rngs: nnx.Rngs
+    ) -> None:
         self.word = Linear(wide, width, rngs=rngs)
         self.pool = Pool(width, rngs=rngs)
-        self.state = Linear(wide, width, rngs=rngs)
+        self.state = Linear(reading_width, width, rngs=rngs)
         self.answer = (
             nnx.Param(jax.random.normal(rngs.params(), (2, width))) if tells_answers else None
         )
@@ -33,20 +35,13 @@ class Bridge(nnx.Module):
         states = centred * jax.lax.rsqrt(jnp.square(centred).mean(axis=1, keepdims=True) + 1e-5) / 2
         return Encoded(states, self.pool(states, mask), mask)
 
-    def reading(
-        self,
-        encoded: Encoded,
-        kept: Selection,
-        states: Float[Array, "kept wide"],
-        first: Float[Array, " wide"],
-        logits: Logits,
-    ) -> Encoded:
+    def reading(self, encoded: Encoded, reading: Reading) -> Encoded:
         """The passage after a turn. What was read gains its states and where the answer may be."""
-        states, first = jax.lax.stop_gradient((states, first))
+        kept, states, first, logits = jax.lax.stop_gradient(reading)
         gained = self.state(DAMPING * states)
         if self.answer is not None:
             in_answer, _ = answer_chances(logits)
-            near_answer = jax.nn.softmax(jax.lax.stop_gradient(logits.start))
+            near_answer = jax.nn.softmax(logits.start)
             gained += jnp.stack([in_answer, near_answer], axis=1) @ self.answer[...]
         whole = encoded.states + kept.into(jnp.zeros_like(encoded.states), jnp.tanh(gained))
         return Encoded(whole, jnp.tanh(self.state(DAMPING * first)), encoded.mask)

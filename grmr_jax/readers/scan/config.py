@@ -1,8 +1,8 @@
 """The scan reader's settings."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat
+from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
 from grmr_jax.readers.config import Feedback, HistoryMode, ModelConfig, fed_back
 from grmr_jax.readers.turns import Remat
@@ -43,7 +43,7 @@ class ScanConfig(ModelConfig):
     feedback: Feedback = "none"
     """Whose [last answer the memory is given](lab.md#feeding-back-the-last-answer)."""
     recall_into: Literal["encoder", "pointer"] = "encoder"
-    """Where [what the rule recalls](scan.md#memory-rules) enters, beside the router."""
+    """Where [what the rule recalls](scan.md#memory-rules) enters."""
     dropout: Rate = 0.1
     """The rate of dropout on the encoder's states. It is rounded to the nearest 1/256."""
     own_answers: Share = 0.25
@@ -60,6 +60,16 @@ class ScanConfig(ModelConfig):
     """Multiplies the learning rate of the router, and of what steers the pointer."""
     remat: Remat = "none"
     """What is [stored of a turn](accelerators.md#memory) for the backward pass."""
+
+    @model_validator(mode="after")
+    def check_steering(self) -> Self:
+        in_the_way = self.history_tokens or self.marks or self.distractors
+        if self.recall_into == "pointer" and in_the_way:
+            raise ValueError(
+                "with model.recall_into=pointer the encoder sees only the question and its "
+                "passage, so set model.history_tokens=0, model.marks=false and model.distractors=0"
+            )
+        return self
 
     @property
     def rule(self) -> tuple[str, dict[str, Any]]:

@@ -25,6 +25,7 @@ from grmr_jax.readers.scan.inputs import (
     Inputs,
     Passage,
     Question,
+    Reading,
     Text,
 )
 from grmr_jax.text import sentences
@@ -55,6 +56,7 @@ class Exchange(NamedTuple):
     question: Ids
     answer: Ids = NOTHING
     evidence: range = range(0)  # The tokens of the answer, or of the reason for a yes or a no.
+    reading: Reading | None = None
 
     @staticmethod
     def of(turn: Turn, document: Document, tokenizer: PieceTokenizer, most: int) -> "Exchange":
@@ -89,7 +91,8 @@ class Exchange(NamedTuple):
 
     def inputs(self, pieces: int, *, hears_given: bool) -> Question:
         hears: Any = np.bool_(hears_given)
-        return Question(text(self.question, pieces), self.heard(), hears, _bounds(self.evidence))
+        question = text(self.question, pieces)
+        return Question(question, self.heard(), hears, _bounds(self.evidence), self.reading)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from jaxtyping import Array, Bool, Float, Int
 
+from grmr_jax.layers.pointer import Logits
+from grmr_jax.layers.selection import Selection
+
 # The history holds this many turns, and this many pieces of each question and answer.
 HISTORY_TURNS, QUESTION_PIECES, ANSWER_PIECES = 6, 16, 8
 
@@ -35,11 +38,21 @@ class History(NamedTuple):
     answers: Heard
 
 
+class Reading(NamedTuple):
+    """What the encoder made of the kept tokens, for one question."""
+
+    kept: Selection
+    states: Float[Array, "*turns kept width"]
+    first: Float[Array, "*turns width"]  # The state of the token that stands before all others.
+    logits: Logits  # Over the kept tokens.
+
+
 class Question(NamedTuple):
     text: Text
     given: Heard  # A gold answer, or a user's correction.
     hears_given: Bool[Array, "*turns"]  # Otherwise later turns hear the model's own answer.
     evidence: Int[Array, "*turns 2"]  # The span that the router should keep. Only for training.
+    reading: Reading | None = None  # If it was computed ahead.
 
 
 class Choosing(NamedTuple):

@@ -28,7 +28,7 @@ from grmr_jax.readers.scan import hearing, history
 from grmr_jax.readers.scan.bridge import Bridge
 from grmr_jax.readers.scan.config import ScanConfig
 from grmr_jax.readers.scan.history import MARKS, ROLES, Prompt
-from grmr_jax.readers.scan.inputs import Choosing, History, Inputs, Passage, Question
+from grmr_jax.readers.scan.inputs import Choosing, History, Inputs, Passage, Question, Reading
 from grmr_jax.readers.scan.router import (
     Router,
     meanings,
@@ -37,7 +37,6 @@ from grmr_jax.readers.scan.router import (
     with_evidence,
     worth,
 )
-from grmr_jax.readers.scan.steering import Steering
 from grmr_jax.readers.turns import scan_turns, turn_keys
 from grmr_jax.text.encoders import Architecture
 from grmr_jax.text.pieces import Frame, Ids
@@ -77,9 +76,10 @@ class ScanReader(SpanReader):
         rule = find_rule(config.memory, config.memory_settings)(width, rngs=rngs)
         self.feedback, self.hears = config.rule_feedback, config.heard("gold") is not None
         self.rule = rule if self.feedback == "none" else WithFeedback(rule, width, rngs=rngs)
-        self.bridge = Bridge(sizes.width, width, tells_answers=self.hears, rngs=rngs)
+        self.bridge = Bridge(
+            sizes.width, self.reading_width(sizes), width, tells_answers=self.hears, rngs=rngs
+        )
         self.router = Router(sizes.width, width, rngs=rngs)
-        self.steering = Steering(width, rngs=rngs) if config.recall_into == "pointer" else None
         # These start at zero, so that the encoder first reads as it was taught to.
         self.roles = nnx.Param(jnp.zeros((ROLES, sizes.width)))
         self.notes = nnx.Param(jnp.zeros((MARKS + width + 1, sizes.width)))
@@ -89,6 +89,9 @@ class ScanReader(SpanReader):
         self.training_tokens = config.training_tokens or config.kept_tokens
         self.shows_marks, self.own_answers = config.marks, config.own_answers
         self.router_weight, self.remat = config.router_weight, config.remat
+
+    def reading_width(self, sizes: Architecture) -> int:
+        return sizes.width
 
     def __call__(self, batch: Inputs, keys: Key = None) -> Outputs:
         """Logits and traces for every turn of every conversation, each with a key of its own."""
@@ -115,26 +118,14 @@ class ScanReader(SpanReader):
         key: Key = None,
     ) -> tuple[Carry, Outputs]:
         """Answer one question, and give the carry for the next."""
-        (passage, words, encoded), (memory, earlier) = indexed, carry
+        (passage, _, encoded), (memory, earlier) = indexed, carry
         reading_key, hearing_key = split_key(key, 2)
-        prompt = history.prompt(earlier, question.text, self.history_tokens)
-        marks = history.marks(earlier, jnp.arange(passage.ids.shape[0])) * self.shows_marks
         asked = self.bridge.words(self.encoder.embed(question.text.ids), question.text.mask)
         recalled = keyed(self.rule.read, key)(memory, encoded, asked) - encoded.states
+        reading, chances = self.look(indexed, earlier, question, asked, recalled, reading_key)
+        kept, logits = reading.kept, reading.logits
 
-        sought = meanings(self.encoder.embed(prompt.ids))
-        chances = self.router(passage, words, prompt, sought, marks, recalled)
-        kept = self._keep(chances, passage, None if key is None else question.evidence)
-        recalled = recalled[kept.places]
-        notes = marks[kept.places], jnp.zeros_like(recalled) if self.steering else recalled
-        reading, first, logits = self._read(prompt, passage, kept, jnp.hstack(notes), reading_key)
-        routed = chances[passage.sentences[kept.places]]
-        if self.steering:
-            logits = self.steering(logits, recalled, asked.summary, routed)
-        if key is None:  # In training the evidence is kept whatever the router makes of it.
-            logits = weighed(logits, self.router_weight * (routed - chances.max()))
-
-        read = self.bridge.reading(encoded, kept, reading, first, logits)
+        read = self.bridge.reading(encoded, reading)
         memory = keyed(self.rule.write, key)(memory, read, asked)
         logits = logits._replace(kinds=logits.kinds + self.bridge.kinds(self.rule.query(memory)))
 
@@ -150,7 +141,30 @@ class ScanReader(SpanReader):
         traces |= {"loss": loss, "read": logits.start > MASKED}
         return Carry(memory, history.extended(earlier, question.text, heard)), (logits, traces)
 
-    def _keep(
+    def look(
+        self,
+        indexed: Indexed,
+        earlier: History,
+        question: Question,
+        asked: Encoded,
+        recalled: Float[Array, "tokens memory_width"],
+        key: Key,
+    ) -> tuple[Reading, Float[Array, " sentences"]]:
+        """Choose where to read, and read there. The router's log chances come second."""
+        passage = indexed.passage
+        prompt = history.prompt(earlier, question.text, self.history_tokens)
+        marks = history.marks(earlier, jnp.arange(passage.ids.shape[0])) * self.shows_marks
+        sought = meanings(self.encoder.embed(prompt.ids))
+        chances = self.router(passage, indexed.words, prompt, sought, marks, recalled)
+        kept = self.keep(chances, passage, None if key is None else question.evidence)
+        notes = jnp.hstack([marks[kept.places], recalled[kept.places]])
+        reading = self.read(prompt, passage, kept, notes, key)
+        if key is None:  # In training the evidence is kept whatever the router makes of it.
+            prior = chances[passage.sentences[kept.places]] - chances.max()
+            reading = reading._replace(logits=weighed(reading.logits, self.router_weight * prior))
+        return reading, chances
+
+    def keep(
         self,
         chances: Float[Array, " sentences"],
         passage: Passage,
@@ -164,15 +178,14 @@ class ScanReader(SpanReader):
             count = min(count, tokens)
         return best_in_order(worths, count)
 
-    def _read(
+    def read(
         self,
         prompt: Prompt,
         passage: Passage,
         kept: Selection,
         notes: Float[Array, "kept notes"],
         key: Key,
-    ) -> tuple[Float[Array, "kept width"], Float[Array, " width"], Logits]:
-        """The encoder's states of the kept tokens and of its first one, and the former's logits."""
+    ) -> Reading:
         embed = self.encoder.embed
         after_a_gap = jnp.diff(kept.places, prepend=-1) > 1
         notes = jnp.hstack([notes, after_a_gap[:, None]])
@@ -187,11 +200,8 @@ class ScanReader(SpanReader):
         states = self.encoder(embedded, segments, mask, places, key=key)
         logits = jax.tree.map(itemgetter(0), self.point(states, mask))
         part = slice(start, start + kept.mask.size)
-        return (
-            states[part],
-            states[0],
-            logits._replace(start=logits.start[part], end=logits.end[part]),
-        )
+        logits = logits._replace(start=logits.start[part], end=logits.end[part])
+        return Reading(kept, states[part], states[0], logits)
 
 
 def _over_the_passage(logits: Logits, kept: Selection, passage: Passage) -> Logits:

@@ -29,6 +29,8 @@ from grmr_jax.readers.scan.distractors import hidden
 from grmr_jax.readers.scan.examples import Document, Exchange, ScanExample
 from grmr_jax.readers.scan.graphs import scan_graphs
 from grmr_jax.readers.scan.model import ScanReader
+from grmr_jax.readers.scan.readings import with_readings
+from grmr_jax.readers.scan.steering import STEERING, SteeredReader
 from grmr_jax.readers.traces import trace_figures, traces_of
 from grmr_jax.text.pieces import Pieces
 from grmr_jax.text.spans import Offsets
@@ -88,7 +90,17 @@ class ScanType(OnPieces):
     ) -> ScanReader:
         words = {kind: self.tokenizer.phrase(kind.value) for kind in KINDS}
         known = self.config, spec.architecture, self.tokenizer.frame, words
-        return ScanReader(*known, dialog_acts=dialog_acts, dtype=dtype, rngs=rngs)
+        reader = SteeredReader if self.reads_ahead else ScanReader
+        return reader(*known, dialog_acts=dialog_acts, dtype=dtype, rngs=rngs)
+
+    @property
+    def reads_ahead(self) -> bool:
+        return self.config.recall_into == "pointer"
+
+    def read_ahead(
+        self, model: SteeredReader, features: Features, identity: object, *, is_training: bool
+    ) -> Features:
+        return with_readings(model, features, identity, is_training=is_training)
 
     def responder(self, compile: Compile, decoding: Decoding) -> ScanResponder:
         return ScanResponder(self.tokenizer, self.config, compile, decoding)
@@ -100,17 +112,16 @@ class ScanType(OnPieces):
 
     def role(self, weight: str, spec: Any) -> Role:
         role, layer = super().role(weight, spec), weight.partition(".")[0]
+        if self.reads_ahead and layer not in STEERING:
+            return role._replace(rate=0)
         if layer == "encoder":
             # Every turn would add a gradient as large as the whole table of words.
             learns = weight != "encoder.words"
             return role._replace(rate=learns * role.rate * self.config.tuning_rate)
-        if layer in ("roles", "notes"):
-            # They enter the encoder, whose backward pass they alone would otherwise call for.
-            is_idle = self.config.recall_into == "pointer" and not self.config.tuning_rate
-            return Role(rate=0 if is_idle else self.config.history_rate)
-        if layer in ("rule", "bridge"):
+        if layer in ("roles", "notes", "rule", "bridge"):
             return Role(rate=self.config.history_rate)
-        return Role(rate=self.config.router_rate) if layer in ("router", "steering") else role
+        is_small = layer in ("router", "guide", "steering")
+        return Role(rate=self.config.router_rate) if is_small else role
 
     def write_bundle(self, folder: Path) -> BundleNotes:
         return BundleNotes(

@@ -210,20 +210,38 @@ def test_any_rule_has_a_carry_of_fixed_shape_and_the_only_loop_is_over_turns(rul
     assert all(5 not in leaf.shape for leaf in jax.tree.leaves(carry))
 
 
-def test_a_rule_that_steers_the_pointer_needs_no_gradient_through_a_frozen_encoder():
-    def products_of_the_gradient(recall_into):
-        scan = Tiny(recall_into=recall_into, tuning_rate=0, kept_tokens=21)
-        inputs = stacked(scan.example().inputs(Shape(128, 5, 16)))
-        learned = {k: v for k, v in scan.weights.items() if scan.type.role(k, None).rate}
+STEERED = {"recall_into": "pointer", "history_tokens": 0, "marks": False, "distractors": 0}
 
-        def loss(own):
-            return scan.definition.bind(scan.weights | own)(inputs)[0].start.max(axis=-1).sum()
 
-        inner = scan.type.spec.architecture.inner_width
-        lines = jax.jit(jax.grad(loss)).lower(learned).as_text().splitlines()
-        return sum("dot_general" in line and f"x{inner}x" in line.split("->")[-1] for line in lines)
+def read_ahead(scan, identity, *, is_training=False, turns=TURNS):
+    features = scan.type.featurise(Dataset("jsonl", (Conversation(0, PASSAGE, turns),)))
+    model = scan.definition.bind(scan.weights)
+    return scan.type.read_ahead(model, features, identity, is_training=is_training).conversations[0]
 
-    assert 0 < 2 * products_of_the_gradient("pointer") == products_of_the_gradient("encoder")
+
+@pytest.mark.parametrize("is_training", [False, True])
+def test_readings_made_ahead_give_the_same_logits_without_the_encoder(is_training):
+    scan = tiny(**STEERED, memory="trail", feedback="predicted")
+    keys = jax.random.split(jax.random.key(0), 1) if is_training else None
+    ahead = read_ahead(scan, "these weights", is_training=is_training)
+    broken = {name: each * np.nan for name, each in scan.weights.items() if ".blocks." in name}
+    found, _ = scan.run(scan.weights | broken, stacked(ahead.inputs(Shape(128, 5, 16))), keys)
+    np.testing.assert_allclose(found.start[0], scan(scan.example(), keys)[0].start, atol=1e-2)
+
+
+def test_readings_are_made_again_only_for_other_weights_or_questions(empty_cache):
+    def is_made(*arguments, **options):
+        before = set(empty_cache.rglob("*.npy"))
+        read_ahead(tiny(**STEERED), *arguments, **options)
+        return set(empty_cache.rglob("*.npy")) != before
+
+    assert is_made("first") and not is_made("first")
+    assert is_made("second") and is_made("first", turns=TURNS[::-1])
+
+
+def test_a_steered_reader_is_refused_any_other_history():
+    with pytest.raises(UserError, match=r"set model\.history_tokens=0"):
+        Tiny(recall_into="pointer")
 
 
 @given(st.lists(st.sampled_from([MASKED, 0.0, 1.0, 2.0]), min_size=6, max_size=6))
