@@ -1,9 +1,9 @@
 """Writes the scores that `grmr track` shows beside a user's, from the runs of that command.
 
-    python benchmarks/record_tracks.py runs/tracks --mark-dev FILE... --mark-test FILE...
+    python benchmarks/record_tracks.py runs/tracks [--mark-dev FILE... --mark-test FILE...]
 
 The mark is the reader with its history as text. Its files hold the answers of each seed, as
-`grmr eval --history predicted --predictions FILE` writes them.
+`grmr eval --history predicted --predictions FILE` writes them. Without them it stays as it is.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from grmr_jax.lab.recorded import FILE, FLOOR, TRACKS, Entry, Recorded
 from grmr_jax.lab.results import open_result
 
 SPLITS = "dev", "test"
+MARK = "history as text"
 
 
 def totals(dataset: Dataset, seeds: list[Predictions]) -> list[list[float]]:
@@ -28,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workdir", type=Path)
     for split in SPLITS:
-        parser.add_argument(f"--mark-{split}", nargs="+", type=Path, required=True)
+        parser.add_argument(f"--mark-{split}", nargs="+", type=Path)
     args = parser.parse_args()
 
     groups = defaultdict(list)
@@ -49,14 +50,16 @@ def main() -> None:
         for (track, rule), runs in groups.items()
     ]
 
-    scored = {
-        split: totals(data, [read_predictions(file, data) for file in vars(args)[f"mark_{split}"]])
-        for split, data in datasets.items()
-    }
-    entries += (
-        Entry(track=track, name="history as text", history="predicted", totals=scored)
-        for track in TRACKS
-    )
+    if args.mark_dev and args.mark_test:
+        scored = {
+            split: totals(data, [read_predictions(f, data) for f in vars(args)[f"mark_{split}"]])
+            for split, data in datasets.items()
+        }
+        entries += (Entry(track=t, name=MARK, history="predicted", totals=scored) for t in TRACKS)
+    elif not (args.mark_dev or args.mark_test) and Recorded.read().data == manifest.data:
+        entries += (each for each in Recorded.read().entries if each.name == MARK)
+    else:
+        parser.error("name the mark's answers on this data, with --mark-dev and --mark-test")
 
     tallies = {split: Tally(dataset) for split, dataset in datasets.items()}
     turns = {split: each.sums(each.counted).tolist() for split, each in tallies.items()}
