@@ -33,23 +33,22 @@ def lines(title: str, axis: str, curves: Curves) -> Figure:
 def points(
     title: str, axis: str, groups: Mapping[str, Mapping[str, tuple[float, float]]]
 ) -> Figure:
-    """Each group's points by their names, over a logarithmic axis."""
+    """Each group's points, over a logarithmic axis. Names beside them would cover each other."""
     data = [
         {
-            "name": _text(group),
-            "x": [x for x, _ in named.values()],
-            "y": _rounded([y for _, y in named.values()]),
-            "text": list(map(_text, named)),
-            "mode": "markers+text",
-            "textposition": "top center",
-            "cliponaxis": False,
+            "name": _text(name),
+            "x": [x],
+            "y": _rounded([y]),
+            "mode": "markers",
+            "marker": {"symbol": shape, "size": 9},
+            "legendgroup": _text(group),
+            "legendgrouptitle": {"text": _text(group)},
         }
-        for group, named in groups.items()
-        if named
+        for shape, (group, named) in enumerate(groups.items())
+        for name, (x, y) in named.items()
     ]
-    return _figure(
-        title, data, xaxis={"title": {"text": axis}, "type": "log"}, height=300, showlegend=False
-    )
+    xaxis = {"title": {"text": axis}, "type": "log"}
+    return _figure(title, data, xaxis=xaxis, height=380, legend={"font": {"size": 9}})
 
 
 def heat_map(
