@@ -46,7 +46,7 @@ def with_readings(
         found = jax.device_get([tuple(jax.tree.leaves(read(placed(), *each))) for each in part])
         np.save(folder / _FILE, np.array(found, record))
 
-    readings = []
+    readings: list[Reading] = []
     parts = list(batched(inputs, AT_ONCE))
     for part in progress(parts, "Reading the questions, once for all runs", "parts"):
         key = VERSION, identity, count, is_training, _digest(part)
