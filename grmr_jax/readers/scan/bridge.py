@@ -10,7 +10,7 @@ from grmr_jax.layers.linear import Linear
 from grmr_jax.layers.pointer import KINDS
 from grmr_jax.memory.feedback import answer_chances
 from grmr_jax.memory.rule import Encoded
-from grmr_jax.readers.scan.inputs import Reading
+from grmr_jax.readers.scan.inputs import KeptReading
 
 # The reading's states move fast at the rule's learning rate, since each sums hundreds of inputs.
 DAMPING = 0.25
@@ -35,7 +35,7 @@ class Bridge(nnx.Module):
         states = centred * jax.lax.rsqrt(jnp.square(centred).mean(axis=1, keepdims=True) + 1e-5) / 2
         return Encoded(states, self.pool(states, mask), mask)
 
-    def reading(self, encoded: Encoded, reading: Reading) -> Encoded:
+    def reading(self, encoded: Encoded, reading: KeptReading) -> Encoded:
         """The passage after a turn. What was read gains its states and where the answer may be."""
         kept, states, first, logits = jax.lax.stop_gradient(reading)
         gained = self.state(DAMPING * states)

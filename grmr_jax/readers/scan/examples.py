@@ -23,9 +23,9 @@ from grmr_jax.readers.scan.inputs import (
     Heard,
     History,
     Inputs,
+    KeptReading,
     Passage,
     Question,
-    Reading,
     Text,
 )
 from grmr_jax.text import sentences
@@ -56,7 +56,7 @@ class Exchange(NamedTuple):
     question: Ids
     answer: Ids = NOTHING
     evidence: range = range(0)  # The tokens of the answer, or of the reason for a yes or a no.
-    reading: Reading | None = None
+    reading: KeptReading | None = None
 
     @staticmethod
     def of(turn: Turn, document: Document, tokenizer: PieceTokenizer, most: int) -> "Exchange":

@@ -38,7 +38,7 @@ class History(NamedTuple):
     answers: Heard
 
 
-class Reading(NamedTuple):
+class KeptReading(NamedTuple):
     """What the encoder made of the kept tokens, for one question."""
 
     kept: Selection
@@ -52,7 +52,7 @@ class Question(NamedTuple):
     given: Heard  # A gold answer, or a user's correction.
     hears_given: Bool[Array, "*turns"]  # Otherwise later turns hear the model's own answer.
     evidence: Int[Array, "*turns 2"]  # The span that the router should keep. Only for training.
-    reading: Reading | None = None  # If it was computed ahead.
+    reading: KeptReading | None = None  # If it was computed ahead.
 
 
 class Choosing(NamedTuple):

@@ -28,7 +28,7 @@ from grmr_jax.readers.scan import hearing, history
 from grmr_jax.readers.scan.bridge import Bridge
 from grmr_jax.readers.scan.config import ScanConfig
 from grmr_jax.readers.scan.history import MARKS, ROLES, Prompt
-from grmr_jax.readers.scan.inputs import Choosing, History, Inputs, Passage, Question, Reading
+from grmr_jax.readers.scan.inputs import Choosing, History, Inputs, KeptReading, Passage, Question
 from grmr_jax.readers.scan.router import (
     Router,
     meanings,
@@ -149,7 +149,7 @@ class ScanReader(SpanReader):
         asked: Encoded,
         recalled: Float[Array, "tokens memory_width"],
         key: Key,
-    ) -> tuple[Reading, Float[Array, " sentences"]]:
+    ) -> tuple[KeptReading, Float[Array, " sentences"]]:
         """Choose where to read, and read there. The router's log chances come second."""
         passage = indexed.passage
         prompt = history.prompt(earlier, question.text, self.history_tokens)
@@ -185,7 +185,7 @@ class ScanReader(SpanReader):
         kept: Selection,
         notes: Float[Array, "kept notes"],
         key: Key,
-    ) -> Reading:
+    ) -> KeptReading:
         embed = self.encoder.embed
         after_a_gap = jnp.diff(kept.places, prepend=-1) > 1
         notes = jnp.hstack([notes, after_a_gap[:, None]])
@@ -201,7 +201,7 @@ class ScanReader(SpanReader):
         logits = jax.tree.map(itemgetter(0), self.point(states, mask))
         part = slice(start, start + kept.mask.size)
         logits = logits._replace(start=logits.start[part], end=logits.end[part])
-        return Reading(kept, states[part], states[0], logits)
+        return KeptReading(kept, states[part], states[0], logits)
 
 
 def _over_the_passage(logits: Logits, kept: Selection, passage: Passage) -> Logits:

@@ -16,7 +16,7 @@ from grmr_jax.progress import progress
 from grmr_jax.readers.contract import Features
 from grmr_jax.readers.scan import examples
 from grmr_jax.readers.scan.examples import ScanExample
-from grmr_jax.readers.scan.inputs import Passage, Question, Reading
+from grmr_jax.readers.scan.inputs import KeptReading, Passage, Question
 from grmr_jax.readers.scan.steering import SteeredReader
 
 VERSION = 1  # It must grow whenever `read_alone` changes.
@@ -36,7 +36,7 @@ def with_readings(
     placed = functools.cache(lambda: jax.device_put(weights))
 
     @jax.jit
-    def read(weights: nnx.State, passage: Passage, question: Question) -> Reading:
+    def read(weights: nnx.State, passage: Passage, question: Question) -> KeptReading:
         return nnx.merge(graph, weights).read_alone(passage, question, is_training)
 
     leaves, structure = jax.tree.flatten(jax.eval_shape(read, weights, *inputs[0]))
@@ -46,7 +46,7 @@ def with_readings(
         found = jax.device_get([tuple(jax.tree.leaves(read(placed(), *each))) for each in part])
         np.save(folder / _FILE, np.array(found, record))
 
-    readings: list[Reading] = []
+    readings: list[KeptReading] = []
     parts = list(batched(inputs, AT_ONCE))
     for part in progress(parts, "Reading the questions, once for all runs", "parts"):
         key = VERSION, identity, count, is_training, _digest(part)

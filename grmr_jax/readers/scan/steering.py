@@ -17,7 +17,7 @@ from grmr_jax.memory.rule import Encoded
 from grmr_jax.readers.scan import examples, history
 from grmr_jax.readers.scan.config import ScanConfig
 from grmr_jax.readers.scan.history import MARKS, Prompt
-from grmr_jax.readers.scan.inputs import History, Passage, Question, Reading
+from grmr_jax.readers.scan.inputs import History, KeptReading, Passage, Question
 from grmr_jax.readers.scan.model import Indexed, Key, ScanReader
 from grmr_jax.readers.scan.router import Router, meanings
 from grmr_jax.text.encoders import Architecture
@@ -47,7 +47,7 @@ class SteeredReader(ScanReader):
         asked: Encoded,
         recalled: Float[Array, "tokens memory_width"],
         key: Key,
-    ) -> tuple[Reading, Float[Array, " sentences"]]:
+    ) -> tuple[KeptReading, Float[Array, " sentences"]]:
         """The frozen router has chosen the tokens. A second one weighs them with the memory."""
         passage = indexed.passage
         reading = question.reading or self.read_alone(passage, question, key is not None)
@@ -55,9 +55,11 @@ class SteeredReader(ScanReader):
         chances = self._chances(self.guide, passage, indexed.words, question, recalled)
         prior = chances[passage.sentences[kept.places]] - chances.max()
         logits = self.steering(logits, recalled[kept.places], asked.summary, prior)
-        return Reading(kept, states.astype(jnp.float32), first.astype(jnp.float32), logits), chances
+        return KeptReading(
+            kept, states.astype(jnp.float32), first.astype(jnp.float32), logits
+        ), chances
 
-    def read_alone(self, passage: Passage, question: Question, is_training: bool) -> Reading:
+    def read_alone(self, passage: Passage, question: Question, is_training: bool) -> KeptReading:
         """As for the first question of a conversation."""
         words = meanings(self.encoder.embed(passage.ids))
         nothing = jnp.zeros((passage.ids.shape[0], self.memory_width))
@@ -66,7 +68,7 @@ class SteeredReader(ScanReader):
         notes = jnp.zeros((kept.mask.size, MARKS + self.memory_width))
         _, states, first, logits = self.read(_alone(question), passage, kept, notes, None)
         narrow = (each[..., :FEATURES].astype(jnp.float16) for each in (states, first))
-        return Reading._make([kept, *narrow, logits])
+        return KeptReading._make([kept, *narrow, logits])
 
     def _chances(
         self,
