@@ -50,7 +50,7 @@ def test_all_runs_start_from_one_base_and_leave_the_encoder_alone(lab):
     runs = sorted(each.parent for each in RunFolder("runs").path.rglob("result.json"))
     [base] = {RunFolder(run).read()[0].train.init_from for run in runs}
     assert len(runs) == 3  # One floor serves both tracks.
-    before, after = (grmr_jax.load(each).trained.arrays() for each in (base, runs[1]))
+    before, after = (grmr_jax.load(each).trained.arrays() for each in (base, runs[0]))
     changed = {name for name in before if not np.array_equal(before[name], after[name])}
     assert {name.partition(".")[0] for name in changed} == {"bridge"}
     assert after["steering.shifts"].any() and after["guide.recall"].any()
