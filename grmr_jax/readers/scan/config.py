@@ -63,12 +63,19 @@ class ScanConfig(ModelConfig):
 
     @model_validator(mode="after")
     def check_steering(self) -> Self:
-        in_the_way = self.history_tokens or self.marks or self.distractors
-        if self.recall_into == "pointer" and in_the_way:
+        if self.recall_into != "pointer":
+            return self
+        if self.history_tokens or self.marks or self.distractors:
             raise ValueError(
                 "with model.recall_into=pointer the encoder sees only the question and its "
                 "passage, so set model.history_tokens=0, model.marks=false and model.distractors=0"
             )
+        for key in "dropout", "tuning_rate", "router_weight":
+            if getattr(self, key) not in (0, ScanConfig.model_fields[key].default):
+                raise ValueError(
+                    f"model.{key} has no effect with model.recall_into=pointer, where the encoder "
+                    "and the router are frozen. Set it to 0"
+                )
         return self
 
     @property

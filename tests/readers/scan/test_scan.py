@@ -244,6 +244,12 @@ def test_a_steered_reader_is_refused_any_other_history():
         Tiny(recall_into="pointer")
 
 
+@pytest.mark.parametrize("key", ["dropout", "tuning_rate", "router_weight"])
+def test_a_steered_reader_is_refused_a_setting_that_it_would_ignore(key):
+    with pytest.raises(UserError, match=f"model.{key} has no effect"):
+        Tiny(**STEERED, **{key: 0.3})
+
+
 @given(st.lists(st.sampled_from([MASKED, 0.0, 1.0, 2.0]), min_size=6, max_size=6))
 def test_the_best_places_in_order(scores):
     places, mask = jax.jit(best_in_order, static_argnums=1)(jnp.array(scores), 4)
