@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -12,6 +13,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"  # A mistyped folder must not become a downlo
 jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
+gc.set_threshold(100_000)  # Tracing makes so many objects that collecting took 7% of the time.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

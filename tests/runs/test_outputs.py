@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import toy_reader  # noqa: F401  It registers itself.
 from commands import as_options, configured, grmr
 from samples import STORED, STORY, coqa_file, own_file, quac_file, saved, saved_lines
 
@@ -26,8 +27,10 @@ TINY = as_options(
 
 def test_a_runs_path_may_look_like_a_pattern(tmp_path):
     run, tuned = tmp_path / "proj [old]/try[1]*?", tmp_path / "proj [old]/tuned"
-    grmr("train", *TINY, "--workdir", run)
-    tuning = "train", *TINY, f"--set=train.init_from={run}", "--workdir", tuned
+    (toy := tmp_path / "toy").write_text("model: {reader: toy}")  # It compiles fastest.
+    options = as_options({"data.train": "demo:train[:2]", "train.max_steps": 1})
+    grmr("train", toy, *options, "--workdir", run)
+    tuning = "train", toy, *options, f"--set=train.init_from={run}", "--workdir", tuned
     grmr(*tuning)
     moved = run.rename(tmp_path / "moved")
     (tuned / "result.json").unlink()
