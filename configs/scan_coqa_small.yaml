@@ -9,6 +9,7 @@ data:
 model:
   reader: scan
   encoder: deepset/tinyroberta-squad2
+  positions: 384
   kept_tokens: 80
   training_tokens: 128
 train:

@@ -9,6 +9,7 @@ data:
 model:
   reader: scan
   encoder: deepset/tinyroberta-squad2
+  positions: 384
   kept_tokens: 176
   router_weight: 2
   training_tokens: 128

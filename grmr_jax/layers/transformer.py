@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax.typing import DTypeLike
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Real
 
 from grmr_jax.layers.attention import MASKED
 from grmr_jax.layers.linear import drop, split_key, uniform
@@ -137,7 +137,7 @@ class Transformer(nnx.Module):
         embedded: Float[Array, "tokens width"],
         segments: Int[Array, " tokens"],
         mask: Bool[Array, " tokens"],
-        places: Int[Array, " tokens"] | None = None,
+        places: Real[Array, " tokens"] | None = None,
         *,
         key: PRNGKeyArray | None = None,
     ) -> list[Float[Array, "tokens width"]]:
@@ -148,7 +148,7 @@ class Transformer(nnx.Module):
         keys = split_key(key, 1 + len(self.blocks))
         # Padding may run past the last position, and RoBERTa has a single segment.
         positions = self.first_position + (jnp.arange(mask.size) if places is None else places)
-        embedded += self.positions[...].take(positions, axis=0, mode="clip")
+        embedded += _rows(self.positions[...], positions)
         if self.segments is not None:
             embedded += self.segments[...].take(segments, axis=0, mode="clip")
         states = [drop(self.norm(embedded), self.dropout, keys[0])]
@@ -163,3 +163,14 @@ def _norm(sizes: Architecture, rngs: nnx.Rngs) -> nnx.LayerNorm:
 
 def _gelu(inputs: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     return inputs * (1 + jax.lax.erf(inputs / 2**0.5)) / 2
+
+
+def _rows(
+    table: Float[Array, "rows width"], places: Real[Array, " tokens"]
+) -> Float[Array, "tokens width"]:
+    """A place that lies between two rows gets a blend of them."""
+    if jnp.issubdtype(places.dtype, jnp.integer):
+        return table.take(places, axis=0, mode="clip")
+    floor, ceiling = jnp.floor(places), jnp.ceil(places)
+    below, above = (_rows(table, each.astype(jnp.int32)) for each in (floor, ceiling))
+    return below + (places - floor)[:, None] * (above - below)

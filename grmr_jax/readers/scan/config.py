@@ -15,7 +15,7 @@ Tokens = Annotated[int, Field(ge=2, le=2**16)]
 class ScanConfig(ModelConfig):
     """These apply with `model.reader=scan`. Lengths are in word pieces."""
 
-    ADJUSTABLE = "kept_tokens", "router_weight"
+    ADJUSTABLE = "kept_tokens", "router_weight", "positions"
     INCIDENTAL = ("remat",)
     COMPARED = {"own_answers": 0}  # Rounding could change an answer, and all later turns with it.
 
@@ -26,6 +26,8 @@ class ScanConfig(ModelConfig):
     """How much of the passage a turn reads. It can be changed after training."""
     router_weight: NonNegativeFloat = 0.5
     """How far an answer's score [follows the router's](scan.md#settings). Training ignores it."""
+    positions: Tokens | None = None
+    """How many [positions the encoder knows](scan.md#settings). With `null`, all that it has."""
     training_tokens: Tokens | None = None
     """How much it reads in training. With `null`, that is `kept_tokens`."""
     question_tokens: int = Field(default=64, ge=16, le=256)

@@ -86,6 +86,7 @@ class ScanReader(SpanReader):
         self.frame = tuple(tuple(ids.tolist()) for ids in frame)
         self.kind_words = tuple(tuple(ids.tolist()) for ids in kind_words.values())
         self.kept_tokens, self.history_tokens = config.kept_tokens, config.history_tokens
+        self.positions = config.positions
         self.training_tokens = config.training_tokens or config.kept_tokens
         self.shows_marks, self.own_answers = config.marks, config.own_answers
         self.router_weight, self.remat = config.router_weight, config.remat
@@ -197,6 +198,9 @@ class ScanReader(SpanReader):
         start = mask.size - len(after[1]) - kept.mask.size
         segments = (jnp.arange(mask.size) >= start).astype(jnp.int32)
         places = jnp.cumsum(mask.astype(jnp.int32)) - 1
+        if self.positions:  # A longer text is squeezed into them.
+            last = self.positions - 1
+            places = places * last / jnp.maximum(places[-1], last)
         states = self.encoder(embedded, segments, mask, places, key=key)
         logits = jax.tree.map(itemgetter(0), self.point(states, mask))
         part = slice(start, start + kept.mask.size)

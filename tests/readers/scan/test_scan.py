@@ -90,6 +90,15 @@ def test_with_all_tokens_kept_and_no_history_it_is_the_bert_reader():
         np.testing.assert_allclose(ours[ours > MASKED], theirs[theirs > MASKED], atol=1e-5)
 
 
+@pytest.mark.parametrize(("positions", "is_squeezed"), [(20, True), (60, False)])
+def test_only_a_longer_text_is_squeezed_into_the_known_positions(positions, is_squeezed):
+    scan, plain = Tiny(positions=positions), tiny()
+    table = scan.weights["encoder.positions"]
+    scan.weights["encoder.positions"] = table.at[positions:].set(jnp.nan)
+    found, expected = (each(each.example())[0].start for each in (scan, plain))
+    assert np.isfinite(found).all() and np.allclose(found, expected, atol=1e-5) != is_squeezed
+
+
 def test_the_routers_weight_moves_whole_sentences_and_not_training():
     plain, weighed = tiny(router_weight=0), tiny()
     example, keys = plain.example(), jax.random.split(jax.random.key(0), 1)
