@@ -49,7 +49,7 @@ def with_readings(
     readings: list[KeptReading] = []
     parts = list(batched(inputs, AT_ONCE))
     for part in progress(parts, "Reading the questions, once for all runs", "parts"):
-        key = VERSION, identity, count, is_training, _digest(part)
+        key = VERSION, identity, count, model.positions, is_training, _digest(part)
         file = cache.cached("readings", key, functools.partial(write, part)) / _FILE
         readings += (jax.tree.unflatten(structure, list(row)) for row in np.load(file, "r"))
 

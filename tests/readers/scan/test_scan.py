@@ -238,14 +238,15 @@ def test_readings_made_ahead_give_the_same_logits_without_the_encoder(is_trainin
     np.testing.assert_allclose(found.start[0], scan(scan.example(), keys)[0].start, atol=1e-2)
 
 
-def test_readings_are_made_again_only_for_other_weights_or_questions(empty_cache):
-    def is_made(*arguments, **options):
+def test_readings_are_made_again_only_for_other_weights_questions_or_positions(empty_cache):
+    def is_made(*arguments, positions=None, **options):
         before = set(empty_cache.rglob("*.npy"))
-        read_ahead(tiny(**STEERED), *arguments, **options)
+        read_ahead(tiny(**STEERED, positions=positions), *arguments, **options)
         return set(empty_cache.rglob("*.npy")) != before
 
     assert is_made("first") and not is_made("first")
     assert is_made("second") and is_made("first", turns=TURNS[::-1])
+    assert is_made("first", positions=20)
 
 
 def test_a_steered_reader_is_refused_any_other_history():
