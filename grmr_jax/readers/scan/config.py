@@ -29,7 +29,7 @@ class ScanConfig(ModelConfig):
     positions: Tokens | None = None
     """How many [positions the encoder knows](scan.md#settings). With `null`, all that it has."""
     training_tokens: Tokens | None = None
-    """How much it reads in training. With `null`, that is `kept_tokens`."""
+    """How much a turn reads in training. With `null`, that is `kept_tokens`."""
     question_tokens: int = Field(default=64, ge=16, le=256)
     """A longer question loses its end."""
     history_tokens: int = Field(default=32, ge=0, le=128)
