@@ -2,10 +2,10 @@
 
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from grmr_jax.settings import Precision, Section, Settings, Size
-from grmr_jax.text.encoders import EncoderSpec
+from grmr_jax.text.encoders import Architecture, EncoderSpec
 
 HistoryMode = Literal["gold", "predicted"]
 Feedback = Literal["none", "predicted", "gold"]
@@ -26,16 +26,22 @@ class ModelConfig(Section):
 
     reader: str
     encoder: str | None = None
+    positions: int | None = Field(default=None, ge=16, le=2**16)
+    """How many [positions the encoder knows](bert.md#known-positions). With `null`, all of them."""
     adapters: Size | None = None
     """The rank of [adapters](own-data.md#adapters), which learn in the encoder's place."""
     precision: Precision = "auto"
     """The type of the large products' operands. `auto` is bfloat16 where the hardware has it."""
 
     @model_validator(mode="after")
-    def check_adapters(self) -> Self:
-        if self.adapters and not self.encoder:
-            raise ValueError("model.adapters needs a pretrained model.encoder to adapt")
+    def check_encoder(self) -> Self:
+        for key in "positions", "adapters":
+            if getattr(self, key) and not self.encoder:
+                raise ValueError(f"model.{key} needs a pretrained model.encoder")
         return self
+
+    def known_positions(self, sizes: Architecture) -> int:
+        return min(self.positions or sizes.max_tokens, sizes.max_tokens)
 
     @property
     def rule(self) -> tuple[str, dict[str, Any]] | None:

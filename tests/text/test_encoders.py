@@ -119,6 +119,12 @@ def test_a_missing_file_is_named(folder, file):
         opened(folder)
 
 
+def test_a_window_must_fit_the_known_positions():
+    opened(ENCODERS / "roberta", positions=64)
+    with pytest.raises(UserError, match="reads at most 63 tokens"):
+        opened(ENCODERS / "roberta", positions=63)
+
+
 def test_a_window_needs_room_for_the_passage():
     with pytest.raises(UserError, match="no room for the passage"):
         opened(ENCODERS / "roberta", question_tokens=60)

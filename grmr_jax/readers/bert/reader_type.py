@@ -129,10 +129,10 @@ class BertType(OnPieces):
 def _check_sizes(
     config: BertConfig, sizes: encoders.Architecture, tokenizer: PieceTokenizer
 ) -> None:
-    if config.window > sizes.max_tokens:
+    if config.window > (most := config.known_positions(sizes)):
         raise UserError(
             f"model.window is {config.window}, but {config.encoder} reads at most "
-            f"{sizes.max_tokens} tokens. Lower it."
+            f"{most} tokens. Lower it."
         )
     if config.window <= config.question_tokens + tokenizer.frame.size:
         raise UserError(

@@ -141,8 +141,9 @@ class GrmrType(ReaderType):
 
     @cached_property
     def _aligner(self) -> Aligner | None:
-        encoder = self.encoder
-        return encoder and Aligner(encoder.tokenizer, encoder.spec.architecture.max_tokens)
+        if not (encoder := self.encoder):
+            return None
+        return Aligner(encoder.tokenizer, self.config.known_positions(encoder.spec.architecture))
 
     def _loop(self, platform: str, dtype: DTypeLike) -> Loop:
         if isinstance(unroll := self.config.unroll, int):

@@ -26,8 +26,6 @@ class ScanConfig(ModelConfig):
     """How much of the passage a turn reads. It can be changed after training."""
     router_weight: NonNegativeFloat = 0.5
     """How far an answer's score [follows the router's](scan.md#settings). Training ignores it."""
-    positions: Tokens | None = None
-    """How many [positions the encoder knows](scan.md#settings). With `null`, all that it has."""
     training_tokens: Tokens | None = None
     """How much a turn reads in training. With `null`, that is `kept_tokens`."""
     question_tokens: int = Field(default=64, ge=16, le=256)

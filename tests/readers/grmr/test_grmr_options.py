@@ -29,6 +29,7 @@ class Costly(Slots):
 def run(tmp_path_factory):
     changes = {
         "model.encoder": ENCODERS / "distilbert",
+        "model.positions": 16,
         "model.feedback": "gold",
         "model.memory": name_of(Costly),
         "train.average_decay": 0.5,
@@ -66,6 +67,14 @@ def test_a_dialog_equals_the_batch_and_the_scores_name_their_history(run, reader
         assert (answer.text, answer.score) == (batched.text, pytest.approx(batched.score, abs=1e-5))
     assert json.loads((run / "result.json").read_text())["scores"]["dev"]["history"] == "gold"
     assert reader.trained.config.model.heard("predicted") == "predicted"
+
+
+def test_the_encoder_reads_only_its_known_positions(reader, tmp_path):
+    reader_type = reader.trained.model.reader_type
+    features = reader_type.featurise(sources.load(saved_lines(tmp_path / "d", own_file()[:1])))
+    [example] = reader_type.examples([features])
+    windows, length = example.inputs(example.shape).passage.pieces.ids.shape
+    assert windows > 1 and length == 16
 
 
 def test_a_gold_answer_reaches_later_turns_alone(reader, tmp_path):
