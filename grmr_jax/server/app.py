@@ -71,8 +71,7 @@ def make_app(reader: Reader, access: Access) -> FastAPI:
         task.cancel()
 
     # FastAPI's own pages of documentation would load scripts from the network.
-    options: Any = {"docs_url": None, "redoc_url": None, "lifespan": expiring}
-    app = FastAPI(title="grmr-jax", version=version("grmr-jax"), **options)
+    app = FastAPI(title="grmr-jax", version=version("grmr-jax"), docs=None, lifespan=expiring)
     app.add_middleware(Guard, access=access)
     for mistake in UserError, RequestValidationError:
         app.add_exception_handler(mistake, _refusal)

@@ -52,6 +52,7 @@ def test_sixteen_clients_get_the_answers_that_one_gets_and_nothing_is_logged(ser
         assert list(clients.map(client, range(16))) == [expected] * 16
     assert "Nora" not in caplog.text and "/dialogs" not in caplog.text
     assert "/dialogs/{id}/questions" in call(address, "GET", "/openapi.json")[1]["paths"]
+    assert call(address, "GET", "/docs")[0] == 404
 
 
 def test_undo_correct_record_and_close(serve):
