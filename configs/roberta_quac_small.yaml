@@ -9,7 +9,6 @@ data:
 model:
   reader: bert
   encoder: deepset/tinyroberta-squad2
-  positions: 384
   history: [markers, hae]
   history_rate: 25
   other_windows: 0.15
