@@ -48,6 +48,8 @@ class BertConfig(ModelConfig):
     """How many earlier turns the methods see. With `null`, each sees its published number."""
     history_rate: PositiveFloat = 1.0
     """Multiplies the learning rate of the methods' own weights."""
+    attention_rate: PositiveFloat | None = None
+    """Takes the place of `history_rate` for `U` and `D` in Eq. 1, unless it is `null`."""
     turn_tokens: Count = 64
     """ImpFeat's `M`. A longer history turn loses its end."""
     attention_width: Size = 128
@@ -58,6 +60,8 @@ class BertConfig(ModelConfig):
     """Whether Eq. 2 runs over the history's padding, which draws the words that match nothing."""
     turn_ages: bool = False
     """Extends ImpFeat with a learned vector for [each turn's age](bert.md#turn-ages)."""
+    phrase_tokens: int = Field(default=1, ge=1, le=8)
+    """Extends Eq. 1 to match [phrases](bert.md#turn-ages) of this length instead of words."""
     selection: Literal["top", "off", "random"] = "top"
     """How ImpFeat selects among the earlier turns."""
     selected_turns: Count = 3

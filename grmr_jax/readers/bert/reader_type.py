@@ -83,6 +83,8 @@ class BertType(OnPieces):
         return bert_graphs(model, self.examples([features]))
 
     def role(self, weight: str, spec: Any) -> Role:
+        if ".relevance." in weight and self.config.attention_rate:
+            return Role(rate=self.config.attention_rate)
         if weight.startswith("history."):
             return Role(rate=self.config.history_rate)
         return super().role(weight, spec)

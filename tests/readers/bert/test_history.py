@@ -90,16 +90,39 @@ def test_impfeat_equals_a_plain_reading_of_the_equations(turns, settings, select
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["impfeat", "att_pha"])
-def test_from_the_start_a_word_attends_to_itself_at_a_real_encoders_scale(name):
+def first_attention(name, window, turns, **settings):
+    """An untrained layer's weights on the history's words, at a real encoder's scale."""
     rng = np.random.default_rng(1)
     # BERT's embeddings are this small, and a third of their variance is common to all words.
-    embedded = (0.03 * rng.normal(size=(80, 768)) + 0.02 * rng.normal(size=768)).astype(np.float32)
-    layer = METHODS[name](BertConfig(), None).layer(768, jnp.float32, nnx.Rngs(0))
-    padded = PaddedHistory.of(np.split(np.arange(60), 4), turns=4, words=64)
-    _, weights, _ = layer.attend(embedded, padded, jnp.asarray(embedded).__getitem__)
-    on_words = weights[:, padded.mask.ravel()]
-    assert np.diag(on_words).mean() > 0.5 > on_words[60:].sum(axis=1).mean()
+    table = jnp.asarray(0.03 * rng.normal(size=(80, 768)) + 0.02 * rng.normal(size=768))
+    layer = METHODS[name](BertConfig(**settings), None).layer(768, jnp.float32, nnx.Rngs(0))
+    padded = PaddedHistory.of(turns, turns=4, words=64)
+    _, weights, _ = layer.attend(table[np.array(window)], padded, table.__getitem__)
+    return weights[:, padded.mask.ravel()]
+
+
+@pytest.mark.parametrize("name", ["impfeat", "att_pha"])
+def test_from_the_start_a_word_attends_to_itself_at_a_real_encoders_scale(name):
+    weights = first_attention(name, range(80), np.split(np.arange(60), 4))
+    assert np.diag(weights).mean() > 0.5 > weights[60:].sum(axis=1).mean()
+
+
+@pytest.mark.parametrize(
+    ("length", "matched"), [(1, [1, 2, 3, 4, 5, 7, 8, 9]), (2, [2, 3, 4, 8]), (3, [3, 4])]
+)
+def test_a_word_matches_only_at_the_end_of_a_phrase_that_one_turn_has(length, matched):
+    turns = [np.arange(1, 65), np.array([65, 66])]  # The first is full, so the two adjoin.
+    window = [70, 1, 2, 3, 4, 9, 71, 63, 64, 65]
+    weights = first_attention("impfeat", window, turns, phrase_tokens=length)
+    assert list(np.flatnonzero(weights.max(axis=1) > 0.2)) == matched
+
+
+@pytest.mark.parametrize(("rate", "expected"), [(None, 25), (2, 2)])
+def test_the_attention_rate_covers_only_the_weights_of_eq_1(rate, expected):
+    subject = Subject("impfeat", history_rate=25, attention_rate=rate)
+    weights = [name for name in subject.weights if name.startswith("history.")]
+    rates = {name.split(".")[-1]: subject.reader_type.role(name, None).rate for name in weights}
+    assert rates == {"projection": expected, "diagonal": expected, "padding": 25, "turn_scorer": 25}
 
 
 @pytest.mark.parametrize("selection", ["top", "off", "random"])
@@ -127,8 +150,9 @@ def test_word_attention_equals_a_plain_reading_of_the_equations(name, window):
 
 
 class Subject:
-    def __init__(self, history):
-        reader_type = bert_type(history=history, window=64, question_tokens=30, stride=20)
+    def __init__(self, history, **settings):
+        sizes = {"window": 64, "question_tokens": 30, "stride": 20}
+        self.reader_type = reader_type = bert_type(history=history, **sizes, **settings)
         features = reader_type.featurise(Dataset("coqa", (synthetic.generate("one"),)))
         self.windows = reader_type.examples([features])
         options = {"dialog_acts": False, "dtype": jnp.float32, "platform": "cpu"}
@@ -171,7 +195,7 @@ def test_every_method_trains_all_its_weights(name):
 
 
 def test_padding_and_neighbours_change_no_logit():
-    subject = Subject(list(METHODS))
+    subject = Subject(list(METHODS), phrase_tokens=3)
     weights = {name: weight + 0.1 for name, weight in subject.weights.items()}
     last = len(subject.windows) - 1
     tokens, run = subject.windows[last].shape.tokens, jax.jit(subject.logits)

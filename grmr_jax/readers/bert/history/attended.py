@@ -63,6 +63,16 @@ class Relevance(nnx.Module):
         return jnp.tanh(product("tw,wd->td", embedded, self.projection[...], self.dtype))
 
 
+def phrase_scores(
+    scores: Float[Array, "tokens turns words"], length: int
+) -> Float[Array, "tokens turns words"]:
+    """Two words match only as well as the worst pair in the phrases that end with them."""
+    for _ in range(length - 1):
+        before = jnp.pad(scores, ((1, 0), (0, 0), (1, 0)))[:-1, :, :-1]
+        scores = jnp.minimum(scores, before)
+    return scores
+
+
 class WordAttention(HistoryLayer):
     """Eq. 1-3. The padding has an embedding of its own, which starts at zero.
 
@@ -71,7 +81,7 @@ class WordAttention(HistoryLayer):
     """
 
     def __init__(self, config: BertConfig, width: int, dtype: DTypeLike, rngs: nnx.Rngs) -> None:
-        self.dtype = dtype
+        self.dtype, self.phrase_tokens = dtype, config.phrase_tokens
         self.relevance = Relevance(config, width, dtype, rngs)
         self.padding = nnx.Param(jnp.zeros(width)) if config.history_padding == "attended" else None
 
@@ -94,6 +104,8 @@ class WordAttention(HistoryLayer):
         turns, length = padded.mask.shape
         history, is_word = embed(jnp.ravel(padded.ids)), jnp.ravel(padded.mask)
         scores = self.relevance(words, history)  # Eq. 1
+        by_turn = scores.reshape(-1, turns, length)
+        scores = phrase_scores(by_turn, self.phrase_tokens).reshape(scores.shape)
         if self.padding is None:
             return scores, masked_softmax(scores, is_word), history
         # Eq. 5 averages over the turns, which would slow this vector's learning as many times.
