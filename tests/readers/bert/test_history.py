@@ -194,8 +194,9 @@ def test_every_method_trains_all_its_weights(name):
     assert loss < 0.9 * first_loss
 
 
-def test_padding_and_neighbours_change_no_logit():
-    subject = Subject(list(METHODS), phrase_tokens=3)
+@pytest.mark.parametrize("phrase_tokens", [1, 3])
+def test_padding_and_neighbours_change_no_logit(phrase_tokens):
+    subject = Subject(list(METHODS), phrase_tokens=phrase_tokens)
     weights = {name: weight + 0.1 for name, weight in subject.weights.items()}
     last = len(subject.windows) - 1
     tokens, run = subject.windows[last].shape.tokens, jax.jit(subject.logits)
